@@ -1,0 +1,1 @@
+"""All input and output: Kubernetes, Prometheus, and questions to Temporal."""

@@ -1,0 +1,1 @@
+"""A local Temporal server and Kubernetes control plane, with a simulated kubelet."""

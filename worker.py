@@ -1,0 +1,1 @@
+"""Wires the workflows and activities into a Temporal worker."""

@@ -1,0 +1,1 @@
+"""Deterministic Temporal workflows: the loop, signals, queries and timers."""
