@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
@@ -55,7 +56,7 @@ class Sandbox:
             (folder / "temporal.toml").write_text("[profile.default]\n")
             (folder / _DESCRIPTION).write_text(json.dumps({"temporal": temporal.address, "ui": temporal.ui_url}))
             box = await stack.enter_async_context(cls.attach(folder))
-            await box.program("temporal")
+            _write_temporal_launcher(folder, await program("temporal"))
             await box.program("kubectl")
             yield replace(box, _servers=(temporal, plane))
 
@@ -84,7 +85,6 @@ class Sandbox:
             "KUBECACHEDIR": str(self.folder / "kubectl"),
             "KUBERC": "off",
             "TEMPORAL_CONFIG_FILE": str(self.folder / "temporal.toml"),
-            "TEMPORAL_ENV_FILE": str(self.folder / "temporal.yaml"),
             **{f"HELM_{kind}_HOME": str(self.folder / "helm") for kind in ("CACHE", "CONFIG", "DATA")},
         }
 
@@ -113,3 +113,11 @@ class Sandbox:
         if self._servers is None:
             raise SandboxError("Others share this sandbox. To stop or restart a server, use Sandbox.start().")
         return self._servers
+
+
+def _write_temporal_launcher(folder: Path, temporal: Path) -> None:
+    """Only a flag keeps the CLI from the user's temporal.yaml, whose address could win over the sandbox's."""
+    command = shlex.join([str(temporal), f"--env-file={folder / 'temporal.yaml'}"])
+    launcher = folder / "bin/temporal"
+    launcher.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    launcher.chmod(0o755)

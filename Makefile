@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint bench checkout
+
+demo: $(READY)
+	$(BIN)/steadyroll demo
+
+# More processes than cores, since end-to-end tests mostly wait.
+test: $(READY)
+	$(BIN)/pytest -n 4 $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY)
+	$(BIN)/python -m bench $(ARGS)
+
+$(READY): requirements-dev.txt pyproject.toml | checkout
+	@test -x $(BIN)/pip || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+		echo "steadyroll needs Python 3.11 or newer, and $(PYTHON) is not. Name one: make PYTHON=python3.12 $(MAKECMDGOALS)" >&2; \
+		exit 1; }
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --requirement requirements-dev.txt --editable .
+	@touch $@
+
+checkout:
+	@test -L src/steadyroll/workflows -a -L src/steadyroll/activities -a -L src/steadyroll/worker.py || { \
+		echo "The symlinks in src/steadyroll are plain files here. Clone again with: git clone -c core.symlinks=true" >&2; \
+		exit 1; }

@@ -1,0 +1,1 @@
+"""The end-to-end harness. tests/conftest.py has the quick reference."""

@@ -1,0 +1,180 @@
+"""A proxy on loopback, in front of the sandbox's API server, that fails on request."""
+
+import asyncio
+import json
+import math
+import re
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field, replace
+
+import aiohttp
+from aiohttp import web
+from yarl import URL
+
+from steadyroll.sandbox.api import Access
+from steadyroll.sandbox.process import LOOPBACK, free_port, temporary_folder
+from tests.support.waiting import until
+
+
+@dataclass
+class Request:
+    """`method` is WATCH for a watch. `path` has the query. `status` is the API server's, once it has answered."""
+
+    method: str
+    path: str
+    body: bytes
+    status: int | None = None
+
+
+@dataclass
+class Rule:
+    """Applies `times` times, or until lifted. `method` and `path` are regular expressions; `path` matches anywhere."""
+
+    fault: str
+    method: str
+    path: str
+    times: float
+    reply: tuple[int, str, str] | None = None
+    hits: list[Request] = field(default_factory=list)
+    lifted: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def covers(self, request):
+        matches = re.fullmatch(self.method, request.method) and re.search(self.path, request.path)
+        return bool(matches) and not self.lifted.is_set() and len(self.hits) < self.times
+
+    async def hit(self, count=1):
+        """Wait until it has applied `count` times, and return that request."""
+        await until(lambda: len(self.hits) >= count, show=lambda: self, interval=0.01)
+        return self.hits[count - 1]
+
+    def lift(self):
+        """Stop applying, and let held requests go on."""
+        self.lifted.set()
+
+
+class FaultProxy:
+    """Whoever uses `kubeconfig` talks plain HTTP to the proxy, with the rights of the `upstream` kubeconfig."""
+
+    def __init__(self, upstream):
+        self._access = Access.read(upstream)
+        self._rules = []
+        self._watches = {}
+        self._handlers = set()
+        self.requests = []
+
+    async def __aenter__(self):
+        self._stack = AsyncExitStack()
+        self._upstream = await self._stack.enter_async_context(self._access.session())
+        runner = web.ServerRunner(web.Server(self._handle, access_log=None), shutdown_timeout=0.1)
+        await runner.setup()
+        self._stack.push_async_callback(runner.cleanup)
+        port = free_port()
+        await web.TCPSite(runner, LOOPBACK, port).start()
+        access = replace(self._access, server=f"http://{LOOPBACK}:{port}", token="unused", authority="")
+        self.kubeconfig = access.write(self._stack.enter_context(temporary_folder()) / "kubeconfig")
+        return self
+
+    async def __aexit__(self, *_):
+        for handler in self._handlers:
+            handler.cancel()
+        await self._stack.aclose()
+
+    @property
+    def writes(self):
+        return [request for request in self.requests if request.method not in ("GET", "WATCH")]
+
+    def drop_reply(self, method, path, *, times=1):
+        """Let the request land, then close the connection with no reply."""
+        return self._add("drop", method, path, times)
+
+    def hold(self, method, path, *, times=1):
+        """Keep the request back until the rule is lifted. It then lands, even if its sender has gone."""
+        return self._add("hold", method, path, times)
+
+    def answer(self, method, path, status, message="Refused by the proxy.", *, html=False, times=math.inf):
+        """Reply in the API server's place, with a Status or, as a load balancer would, with HTML."""
+        body = f"<html><body>{message}</body></html>" if html else json.dumps(_status(status, message))
+        return self._add("answer", method, path, times, (status, body, "text/html" if html else "application/json"))
+
+    def refuse(self):
+        """Cut every watch, and close each connection unanswered, until the rule is lifted."""
+        self.cut_watches()
+        return self._add("refuse", ".*", "", math.inf)
+
+    def swallow_events(self, path=""):
+        """Keep watches open, present and future ones, and lose their events until the rule is lifted."""
+        return self._add("swallow", "WATCH", path, math.inf)
+
+    def cut_watches(self, path=""):
+        """Close the open watches abruptly. Returns how many there were."""
+        transports = [transport for transport, request in self._watches.items() if re.search(path, request.path)]
+        for transport in transports:
+            transport.abort()
+        return len(transports)
+
+    def expire_watches(self, path="", *, times=1):
+        """Cut the open watches, and answer the next with the 410 event of a resource version that is too old."""
+        event = json.dumps(
+            {"type": "ERROR", "object": _status(410, "too old resource version") | {"reason": "Expired"}}
+        )
+        self.cut_watches(path)
+        return self._add("answer", "WATCH", path, times, (200, event + "\n", "application/json"))
+
+    def _add(self, *rule):
+        self._rules.append(Rule(*rule))
+        return self._rules[-1]
+
+    def _apply(self, fault, request):
+        rule = next((rule for rule in self._rules if rule.fault == fault and rule.covers(request)), None)
+        if rule:
+            rule.hits.append(request)
+        return rule
+
+    async def _handle(self, incoming):
+        transport, handler = incoming.transport, asyncio.current_task()
+        self._handlers.add(handler)
+        try:
+            with suppress(aiohttp.ClientError, ConnectionError):
+                if (response := await self._serve(incoming, transport)) is not None:
+                    return response
+            transport.abort()
+            return web.Response()
+        finally:
+            self._handlers.discard(handler)
+            self._watches.pop(transport, None)
+
+    async def _serve(self, incoming, transport):
+        """The response, or None to close the connection without one."""
+        watching = incoming.query.get("watch", "").lower() in ("true", "1")
+        request = Request("WATCH" if watching else incoming.method, incoming.raw_path, await incoming.read())
+        self.requests.append(request)
+        if self._apply("refuse", request):
+            return None
+        if rule := self._apply("hold", request):
+            await rule.lifted.wait()
+        if rule := self._apply("answer", request):
+            status, body, kind = rule.reply
+            return web.Response(status=status, text=body, content_type=kind)
+        if watching:
+            self._watches[transport] = request
+        headers = {
+            key: incoming.headers[key] for key in ("Accept", "Content-Type", "User-Agent") if key in incoming.headers
+        }
+        url = URL(incoming.raw_path, encoded=True)
+        async with self._upstream.request(incoming.method, url, data=request.body or None, headers=headers) as reply:
+            request.status = reply.status
+            if self._apply("drop", request):
+                return None
+            headers = {key: reply.headers[key] for key in ("Content-Type", "Retry-After") if key in reply.headers}
+            if not watching:
+                return web.Response(status=reply.status, body=await reply.read(), headers=headers)
+            stream = web.StreamResponse(status=reply.status, headers=headers)
+            await stream.prepare(incoming)
+            async for line in reply.content:
+                if not self._apply("swallow", request):
+                    await stream.write(line)
+            return stream
+
+
+def _status(code, message):
+    return {"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": message}
