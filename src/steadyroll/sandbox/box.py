@@ -116,8 +116,8 @@ class Sandbox:
 
 
 def _write_temporal_launcher(folder: Path, temporal: Path) -> None:
-    """Only a flag keeps the CLI from the user's temporal.yaml, whose address could win over the sandbox's."""
-    command = shlex.join([str(temporal), f"--env-file={folder / 'temporal.yaml'}"])
+    """The CLI reads temporal.yaml in the user's home even when given --env-file, so it gets a home of its own."""
+    command = shlex.join(["env", f"HOME={folder}", f"XDG_CONFIG_HOME={folder}", str(temporal)])
     launcher = folder / "bin/temporal"
     launcher.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
     launcher.chmod(0o755)
