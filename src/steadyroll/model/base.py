@@ -1,0 +1,91 @@
+"""The two kinds of model: what steadyroll passes to itself, and what people type."""
+
+import difflib
+import reprlib
+from typing import Any, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+
+MAX_INPUT_BYTES = 64 * 1024
+MAX_PODS = 10_000
+
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = 80
+_short.maxlevel = 2
+
+
+def quoted(value: object) -> str:
+    """A user's value for a message: short, and with control characters escaped."""
+    return _short.repr(value)
+
+
+def suggestion(word: str, known: list[str]) -> str:
+    """The way out of a misspelt name."""
+    if close := difflib.get_close_matches(word[:100], known, n=1):
+        return f"did you mean {close[0]}?"
+    return f"use one of {', '.join(known)}"
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the field and the way out."""
+
+
+class Frozen(BaseModel):
+    """camelCase on the wire. Unknown fields are dropped, so workers of two releases can share a queue."""
+
+    model_config = ConfigDict(frozen=True, alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True)
+
+    def but(self, **changes: object) -> Self:
+        """A copy with these fields changed."""
+        return self.model_copy(update=changes)
+
+
+class Input(Frozen):
+    """Refuses unknown fields, and remembers which were given, since those beat an object's annotations."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @classmethod
+    def parse(cls, raw: object) -> Self:
+        """Validate decoded JSON or YAML, or raise `InputError`."""
+        try:
+            return cls.model_validate(raw)
+        except ValidationError as error:
+            problems = [
+                (".".join(str(part)[:80] for part in each["loc"]), each["msg"].removeprefix("Value error, "))
+                for each in error.errors()[:3]
+            ]
+            raise InputError("; ".join(f"{at}: {what}" if at else what for at, what in problems)) from None
+
+    def given(self) -> dict[str, object]:
+        """The fields that were spelt out."""
+        return {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_fields(cls, raw: object) -> object:
+        if isinstance(raw, cls):
+            return raw
+        if not isinstance(raw, dict):
+            raise ValueError(f"expected a JSON object, not {quoted(raw)}")
+        known = [to_camel(name) for name in cls.model_fields]
+        for key in raw:
+            if key not in known and key not in cls.model_fields:
+                raise ValueError(f"unknown field {quoted(key)}; {suggestion(to_camel(str(key)), known)}")
+            if key not in known and to_camel(key) in raw:
+                raise ValueError(f"{key} and {to_camel(key)} are the same field; give one")
+        # Other SDKs write null for a field that was left out.
+        return {key: value for key, value in raw.items() if value is not None}
+
+    @model_serializer(mode="wrap")
+    def _only_given(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        given = self.model_fields_set | {to_camel(name) for name in self.model_fields_set}
+        return {key: value for key, value in serialize(self).items() if key in given}

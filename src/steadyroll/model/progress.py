@@ -1,0 +1,81 @@
+"""The answer to the query `progress`, and a workflow's result. `docs/contract.md` describes every field."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from steadyroll.model.base import Frozen
+from steadyroll.model.durations import Duration
+
+
+class Phase(StrEnum):
+    ROLLING = "Rolling"
+    PAUSED = "Paused"
+    BLOCKED = "Blocked"
+    STALLED = "Stalled"
+    DEFERRED = "Deferred"
+    ENFORCING = "Enforcing"
+    COMPLETED = "Completed"
+    COMPLETED_WITH_SKIPS = "CompletedWithSkips"
+    FAILED = "Failed"
+    ROLLED_BACK = "RolledBack"
+    CANCELLED = "Cancelled"
+
+    @property
+    def closed(self) -> bool:
+        return self in (Phase.COMPLETED, Phase.COMPLETED_WITH_SKIPS, Phase.FAILED, Phase.ROLLED_BACK, Phase.CANCELLED)
+
+
+class PodState(StrEnum):
+    """One character for each ordinal."""
+
+    UPDATED = "U"
+    OUTDATED = "o"
+    REPLACING = "R"
+    WARMING = "w"
+    DOWN = "x"
+    MAINTENANCE = "m"
+    SKIPPED = "s"
+
+
+class SetProgress(Frozen):
+    name: str
+    revision: str
+    generation: int
+    total: int
+    updated: int
+    available: int
+    max_unavailable: int
+    delay: Duration
+    ready_timeout: Duration
+    taken_over: bool
+    first_ordinal: int
+    pods: str
+
+
+class MaintenanceProgress(Frozen):
+    """Pods that are in maintenance for one reason."""
+
+    pods: tuple[str, ...]
+    source: str
+    reason: str = ""
+    until: datetime | None = None
+
+
+class Progress(Frozen):
+    phase: Phase
+    # A string, not the enum: a client must be able to read the reasons of a later release.
+    reason: str
+    message: str
+    since: datetime | None = None
+    total: int = 0
+    updated: int = 0
+    available: int = 0
+    replaced: int = 0
+    in_flight: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    maintenance: tuple[MaintenanceProgress, ...] = ()
+    next_at: datetime | None = None
+    eta: datetime | None = None
+    warnings: tuple[str, ...] = ()
+    pending_signals: int = 0
+    sets: tuple[SetProgress, ...] = ()

@@ -1,0 +1,150 @@
+"""The cluster as the planner sees it: only the fields that decisions need."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import TypeVar, cast
+
+from steadyroll.model import keys
+from steadyroll.model.questions import Question, Unanswered
+
+A = TypeVar("A")
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    api_version: str
+    kind: str
+    name: str
+    uid: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Resource:
+    name: str
+    uid: str
+    version: int = 0
+    labels: Mapping[str, str] = field(default_factory=dict)
+    # The controlling owner.
+    owner: Owner | None = None
+    terminating: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pod(Resource):
+    revision: str
+    created: datetime
+    ready: bool
+    # Of the Ready condition: whole seconds, from the node's clock.
+    transition: datetime | None = None
+    never_ready: bool = False
+    # Why a container is not running, such as CrashLoopBackOff.
+    trouble: str | None = None
+    grace: int = 30
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Workload(Resource):
+    """An object that people configure with steadyroll's labels and annotations."""
+
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    generation: int = 1
+
+    def setting(self, key: str) -> str | None:
+        """A label, else the annotation: some charts allow only one of the two."""
+        return self.labels.get(key, self.annotations.get(key))
+
+    @property
+    def braked(self) -> bool:
+        """Any value but a plain no brakes, so that a typo errs on the safe side."""
+        values = (where.get(keys.PAUSED, "") for where in (self.labels, self.annotations))
+        return any(value.strip().lower() not in ("", "false") for value in values)
+
+    @property
+    def auto(self) -> bool:
+        return (self.setting(keys.AUTO) or "").strip().lower() == "true"
+
+
+@dataclass(frozen=True, slots=True)
+class Strategy:
+    type: str
+    partition: int = 0
+    max_unavailable: int | str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StatefulSet(Workload):
+    replicas: int
+    first_ordinal: int = 0
+    observed_generation: int = 1
+    update_revision: str
+    current_revision: str = ""
+    strategy: Strategy = Strategy("OnDelete")
+    # From the annotation that a takeover writes. Its type is empty if that cannot be read.
+    original: Strategy | None = None
+    ordered: bool = False
+    min_ready: timedelta = timedelta(0)
+    images: Mapping[str, str] = field(default_factory=dict)
+    claim_templates: tuple[str, ...] = ()
+    deletes_claims_when_scaled: bool = False
+    selector: str = ""
+    # By top-level field of the spec, who has written to it, the latest last.
+    managers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def ordinals(self) -> range:
+        return range(self.first_ordinal, self.first_ordinal + self.replicas)
+
+    @property
+    def group(self) -> str | None:
+        return self.setting(keys.GROUP) or self.labels.get(keys.ROLLOUT_GROUP) or None
+
+    @property
+    def taken_over(self) -> bool:
+        return self.original is not None and self.strategy.type == "OnDelete"
+
+    @property
+    def own_strategy(self) -> Strategy:
+        """The strategy that its owner wrote."""
+        return self.original if self.original and self.taken_over else self.strategy
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DisruptionBudget(Resource):
+    # Key, operator and values. None selects nothing.
+    selector: tuple[tuple[str, str, tuple[str, ...]], ...] | None
+    allowed: int
+    # How many pods it lets be down when all are up.
+    width: int
+
+    def covers(self, pod: Pod) -> bool:
+        return self.selector is not None and all(
+            (key in pod.labels if operator in ("Exists", "DoesNotExist") else pod.labels.get(key) in values)
+            == (operator in ("In", "Exists"))
+            for key, operator, values in self.selector
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaseSnapshot:
+    answers: Mapping[Question[object], object] = field(default_factory=dict)
+    # Read just now, rather than from a watch, which may lag.
+    fresh: bool = False
+
+    def ask(self, question: Question[A]) -> A:
+        return self.ask_all([question])[0]
+
+    def ask_all(self, questions: Iterable[Question[A]]) -> list[A]:
+        """The answers, or `Unanswered`, on which the caller of the planner looks them up and plans again."""
+        asked = list(questions)
+        if missing := [question for question in asked if question not in self.answers]:
+            raise Unanswered(missing)
+        return [cast(A, self.answers[question]) for question in asked]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot(BaseSnapshot):
+    sets: tuple[StatefulSet, ...]
+    # By the UID of the controlling owner, then by name.
+    pods: Mapping[str, Mapping[str, Pod]]
+    budgets: tuple[DisruptionBudget, ...] = ()

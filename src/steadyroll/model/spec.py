@@ -1,0 +1,95 @@
+"""The input of `StatefulSetRollout`."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, StrictBool, model_validator
+
+from steadyroll.model.amounts import Amount, parse_amount
+from steadyroll.model.base import Input
+from steadyroll.model.durations import Duration, Timeout
+from steadyroll.model.names import GroupName, Image, Name, Namespace, Pods, pod_names
+from steadyroll.model.target import Target
+
+Bound = Annotated[float, Field(allow_inf_nan=False)]
+Checkpoint = Annotated[int | str, BeforeValidator(lambda value: value if value == "set" else parse_amount(value))]
+
+
+class Gate(Input):
+    """Every series of a Prometheus query must lie within bounds before a serving pod is removed."""
+
+    prometheus: Annotated[str, Field(pattern=r"\S", max_length=8192)]
+    at_least: Bound | None = None
+    at_most: Bound | None = None
+    interval: Annotated[Duration, Field(ge=timedelta(seconds=1))] = timedelta(seconds=30)
+    timeout: Timeout | None = None
+
+    @model_validator(mode="after")
+    def _has_bounds(self) -> Self:
+        if self.at_least is None and self.at_most is None:
+            raise ValueError("a gate needs a bound: give atLeast, atMost or both")
+        if self.at_least is not None and self.at_most is not None and self.at_least > self.at_most:
+            raise ValueError("atLeast is above atMost, so this gate could never pass")
+        return self
+
+
+class Tuning(Input):
+    """The settings that the signal `configure` can change."""
+
+    delay: Duration | None = None
+    max_unavailable: Amount | None = None
+    ready_timeout: Timeout = timedelta(minutes=15)
+    removal: Literal["evict", "delete"] = "evict"
+
+
+class Policy(Tuning):
+    """How to roll: the settings that the annotation `steadyroll/spec` can give."""
+
+    maintenance: Pods = ()
+    paused: StrictBool = False
+    order: Literal["descending", "ascending"] = "descending"
+    last: Pods = ()
+    on_stall: Literal["wait", "fail", "rollback"] = "wait"
+    wait_for_maintenance: StrictBool | None = None
+    maintenance_spends_budget: StrictBool = False
+    create_blocked_pods: StrictBool = True
+    ignore_other_driver: StrictBool = False
+    set_delay: Duration = timedelta(0)
+    pause_after: Annotated[Sequence[Checkpoint], Field(max_length=100)] = ()
+    gates: Annotated[Sequence[Gate], Field(max_length=20)] = ()
+
+
+class StatefulSetSpec(Policy):
+    """What to roll, and how. `docs/contract.md` describes every field."""
+
+    namespace: Namespace = "default"
+    name: Name | None = None
+    group: GroupName | None = None
+    uid: Annotated[str, Field(min_length=1, max_length=128)] | None = None
+    images: Mapping[str, Image] = Field(default_factory=dict)
+    restart: StrictBool = False
+    undo: StrictBool = False
+    release: StrictBool = False
+    steal_lease: StrictBool = False
+
+    @property
+    def target(self) -> Target:
+        kind: Literal["group", "statefulset"] = "group" if self.group else "statefulset"
+        return Target(namespace=self.namespace, kind=kind, name=self.group or self.name or "")
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if (self.name is None) == (self.group is None):
+            raise ValueError("give either name, for one StatefulSet, or group")
+        if self.group and self.uid:
+            raise ValueError("uid is the UID of the StatefulSet given by name; a group has none")
+        actions = [name for name in ("images", "restart", "undo", "release") if getattr(self, name)]
+        if len(actions) > 1 and (self.undo or self.release):
+            raise ValueError(f"{' and '.join(actions)} exclude each other; use one rollout for each")
+        for field in ("maintenance", "last"):
+            try:
+                pod_names(getattr(self, field), self.name)
+            except ValueError as error:
+                raise ValueError(f"{field}: {error}") from None
+        return self

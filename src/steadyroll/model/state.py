@@ -1,0 +1,81 @@
+"""The whole state of a rollout: sent with every wait, and carried through continue-as-new."""
+
+from datetime import datetime
+from typing import Self
+
+from steadyroll.model.base import MAX_PODS, Frozen, InputError
+from steadyroll.model.ledger import Ledger, Memory
+from steadyroll.model.reasons import Reason
+from steadyroll.model.spec import StatefulSetSpec
+from steadyroll.model.target import Target
+
+MAX_WARNINGS = 10
+MAX_MARKS = 200
+
+
+class Brake(Frozen):
+    reason: str
+    message: str
+
+    @classmethod
+    def by(cls, cause: str, reason: str = Reason.PAUSED) -> Self:
+        return cls(reason=reason, message=f"{cause} Send the signal resume to go on.")
+
+
+class BaseState(Frozen):
+    """What every kind of rollout has."""
+
+    ledger: Memory
+    brake: Brake | None = None
+    # Once true, `paused` in the input or in `steadyroll/spec` no longer holds.
+    resumed: bool = False
+    cancelled: bool = False
+    warnings: tuple[str, ...] = ()
+    # The run that continued as this one.
+    former_run: str | None = None
+
+    @property
+    def target(self) -> Target:
+        raise NotImplementedError
+
+    def warned(self, warning: str) -> Self:
+        return self.but(warnings=(*(each for each in self.warnings if each != warning), warning)[-MAX_WARNINGS:])
+
+
+class Mark(Frozen):
+    """Maintenance that came by input or signal."""
+
+    pods: tuple[str, ...]
+    reason: str = ""
+    until: datetime | None = None
+
+
+class State(BaseState):
+    spec: StatefulSetSpec
+    ledger: Ledger = Ledger()
+    marks: tuple[Mark, ...] = ()
+    # Pods that signals named, and that no plan has yet looked for.
+    unchecked: tuple[str, ...] = ()
+
+    @property
+    def target(self) -> Target:
+        return self.spec.target
+
+    def marked(self, mark: Mark, now: datetime) -> Self:
+        """A pod's latest mark replaces its earlier one."""
+        merged: dict[tuple[str, datetime | None], Mark] = {}
+        for each in (*self.unmarked(mark.pods).marks, mark):
+            if each.pods and (each.until is None or now < each.until):
+                alike = merged.get((each.reason, each.until))
+                merged[each.reason, each.until] = each.but(pods=(*alike.pods, *each.pods)) if alike else each
+        if len(merged) > MAX_MARKS or sum(len(each.pods) for each in merged.values()) > MAX_PODS:
+            raise InputError(f"maintenance holds at most {MAX_PODS} pods, with {MAX_MARKS} reasons or durations")
+        return self.but(marks=tuple(merged.values()))
+
+    def naming(self, pods: tuple[str, ...]) -> Self:
+        return self.but(unchecked=tuple(dict.fromkeys((*self.unchecked, *pods)))[:MAX_PODS])
+
+    def unmarked(self, pods: tuple[str, ...]) -> Self:
+        lifted = set(pods)
+        marks = (mark.but(pods=tuple(pod for pod in mark.pods if pod not in lifted)) for mark in self.marks)
+        return self.but(marks=tuple(mark for mark in marks if mark.pods))
