@@ -1,0 +1,57 @@
+"""One driver at a time: who may have a Lease. The same for every kind of rollout."""
+
+from steadyroll.model import keys
+from steadyroll.model.lease import Holder, Lease, Record
+from steadyroll.model.questions import HolderStatus
+from steadyroll.model.reasons import Reason
+from steadyroll.model.snapshot import BaseSnapshot
+from steadyroll.model.state import BaseState
+from steadyroll.model.steps import Done, Patch, WriteLease
+from steadyroll.plan.say import done
+
+
+def held_by(lease: Lease, *runs: str | None) -> bool:
+    return lease.held and lease.record is not None and lease.record.holder.run_id in runs
+
+
+def tenure(lease: Lease, run: str | None) -> str:
+    """The value of `Memory.held`."""
+    return f"{lease.name}/{run}"
+
+
+def rival(state: BaseState, snapshot: BaseSnapshot, lease: Lease, me: Holder, *, steal: bool) -> Done | None:
+    """The failure, if this run may not have the Lease."""
+    holder = lease.record.holder if lease.record else None
+    if (holder is None and not lease.held) or (holder and holder.run_id in (me.run_id, state.former_run)):
+        return None
+    name = (
+        f"workflow {holder.workflow_id} (run {holder.run_id})"
+        if holder
+        else f"a holder whose {keys.RECORD} is unreadable"
+    )
+    status = "closed" if not lease.held else snapshot.ask(HolderStatus(holder)) if holder else "unknown"
+    had_it = state.ledger.held == tenure(lease, me.run_id) or (
+        status == "unknown" and state.ledger.held == tenure(lease, state.former_run)
+    )
+    if had_it:
+        return done(Reason.LEASE_LOST, f"Lease {lease.name} was taken by {name}, so this rollout has stopped.")
+    if status == "open":
+        return done(
+            Reason.LEASE_HELD,
+            f"{state.target} is already being rolled by {name}. Steer that rollout, or cancel it and start again.",
+        )
+    if status == "unknown" and not steal:
+        return done(
+            Reason.LEASE_HELD,
+            f"Lease {lease.name} is held by {name}, which this Temporal cannot find. It may run on another one. "
+            "If you are sure that it has ended, start again with stealLease.",
+        )
+    return None
+
+
+def write_lease(lease: Lease, record: Record) -> WriteLease:
+    return WriteLease(name=lease.name, version=lease.version, record=record)
+
+
+def take(lease: Lease, record: Record) -> Patch:
+    return Patch(reason=Reason.STARTING, message=f"Writing Lease {lease.name}.", change=write_lease(lease, record))

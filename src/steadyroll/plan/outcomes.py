@@ -1,0 +1,55 @@
+"""What the outcome of a write does to the ledger."""
+
+from datetime import datetime
+from typing import assert_never
+
+from steadyroll.model.ledger import Attempt, Entry, Ledger, Removal
+from steadyroll.model.names import split_pod_name
+from steadyroll.model.steps import AdvanceRevision, Change, Disown, EditSet, HandBack, WriteLease
+
+
+def landed(ledger: Ledger, pod: Removal, at: datetime, now: datetime) -> Ledger:
+    """The pod is gone or going, since `at` at the latest."""
+    book = ledger.sets[pod.set_name]
+    others = tuple(entry for entry in ledger.entries if entry.pod != pod.pod)
+    # To a checkpoint, repairing one's own replacement is not one more pod.
+    again = len(others) < len(ledger.entries) and not pod.serving and book.replaced > 0
+    counts = not (again or pod.surplus or (isinstance(pod, Attempt) and pod.adopted))
+    entry = Entry(**{name: getattr(pod, name) for name in Removal.model_fields}, removed_at=at, waiting_since=now)
+    return ledger.with_set(
+        pod.set_name,
+        removed_at=max(at, book.removed_at or at) if pod.serving else book.removed_at,
+        replaced=book.replaced + counts,
+    ).but(
+        attempts=tuple(attempt for attempt in ledger.attempts if attempt.pod != pod.pod),
+        entries=(*others, entry),
+        gate=None if pod.serving else ledger.gate,
+    )
+
+
+def created(ledger: Ledger, pod: str, now: datetime) -> Ledger:
+    """A pod that steadyroll creates is waited for like a replacement."""
+    if split_pod_name(pod)[0] not in ledger.sets or any(entry.pod == pod for entry in ledger.entries):
+        return ledger
+    entry = Entry(pod=pod, uid="", version=0, serving=False, removed_at=now, waiting_since=now)
+    return ledger.but(entries=(*ledger.entries, entry))
+
+
+def patched(ledger: Ledger, change: Change, generation: int) -> Ledger:
+    match change:
+        case EditSet():
+            book = ledger.sets[change.name]
+            return ledger.with_set(
+                change.name,
+                generation=generation,
+                taken_over=book.taken_over or change.take_over,
+                retaken_at=change.revision if change.take_over and book.taken_over else book.retaken_at,
+                images_written=book.images_written or bool(change.images),
+                restored=book.restored or bool(change.restore),
+            )
+        case HandBack():
+            return ledger.with_set(change.name, generation=generation, taken_over=False)
+        case WriteLease() | AdvanceRevision() | Disown():
+            return ledger
+        case _:
+            assert_never(change)

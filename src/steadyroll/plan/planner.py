@@ -1,0 +1,114 @@
+"""`plan` decides the next step of a StatefulSet rollout from the state, a snapshot and the time, and nothing else.
+
+It keeps no cursor: every plan walks the expected ordinals afresh. Stages are asked in order, and the first answer wins.
+Whatever they answer:
+
+- a write that was refused is repeated only after a backoff;
+- a paused rollout says so, whatever else holds it up;
+- `Paused` and the closed phases are reported only when no removal can still land.
+"""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from steadyroll.model.base import MAX_PODS
+from steadyroll.model.exchange import Decision
+from steadyroll.model.lease import Holder
+from steadyroll.model.ledger import Ledger
+from steadyroll.model.progress import Phase, Progress
+from steadyroll.model.questions import LeaseNamed
+from steadyroll.model.reasons import Reason
+from steadyroll.model.snapshot import Snapshot
+from steadyroll.model.state import State
+from steadyroll.model.steps import AdvanceRevision, Done, Hold, Patch, Pause, Remove, Sleep, Step
+from steadyroll.plan.blind import held_for_attempts, without_sight
+from steadyroll.plan.driver import held_by, tenure
+from steadyroll.plan.observe import observe
+from steadyroll.plan.refusals import after_refusal, repeats
+from steadyroll.plan.report import report
+from steadyroll.plan.say import done
+from steadyroll.plan.scope import scope_of, sets_in_scope
+from steadyroll.plan.stages.edit import edit_sets
+from steadyroll.plan.stages.finish import finish
+from steadyroll.plan.stages.lease import take_lease
+from steadyroll.plan.stages.obstacles import obstacles
+from steadyroll.plan.stages.owed import create_owed_pods
+from steadyroll.plan.stages.remove import remove
+from steadyroll.plan.stages.repair import held_repair, repair
+from steadyroll.plan.stages.rollback import undo
+from steadyroll.plan.stages.scale import scale_down, scale_up
+from steadyroll.plan.stages.stall import stall
+from steadyroll.plan.stages.stop import brake_of, stop
+from steadyroll.plan.stages.validate import validate
+from steadyroll.plan.view import Answer, Noted, View
+
+STAGES: tuple[Callable[[View], Answer], ...] = (
+    validate,
+    obstacles,
+    take_lease,
+    create_owed_pods,
+    stop,
+    undo,
+    edit_sets,
+    repair,
+    stall,
+    held_repair,
+    scale_up,
+    remove,
+    scale_down,
+)
+
+
+def plan(state: State, snapshot: Snapshot, now: datetime, me: Holder) -> Decision:
+    """Raises `Unanswered` when it needs a fact that the snapshot does not hold yet."""
+    if (pods := sum(sts.replicas for sts in sets_in_scope(state, snapshot.sets))) > MAX_PODS:
+        message = f"{state.target} has {pods} pods, and a rollout takes at most {MAX_PODS}. Split it."
+        return plan_blind(state, done(Reason.INVALID_INPUT, message), now)
+    view = view_of(state, snapshot, now, me)
+    answer = next(filter(None, (stage(view) for stage in STAGES)), None) or finish(view)
+    step, ledger = (answer.step, answer.ledger) if isinstance(answer, Noted) else (answer, view.ledger)
+
+    if ledger.refusal and repeats(step, ledger.refusal):
+        step = after_refusal(view, step, ledger.refusal)
+    else:
+        ledger = ledger.but(refusal=None)
+    if isinstance(step, Patch) and isinstance(step.change, AdvanceRevision):
+        ledger = ledger.with_set(step.change.name, advances=ledger.sets[step.change.name].advances + 1)
+
+    hidden = None
+    if (brake := brake_of(view)) and not state.cancelled and not isinstance(step, Done | Pause):
+        hidden = step.message if Reason(step.reason).phase is Phase.BLOCKED else None
+        step = step.but(reason=brake.reason, message=brake.message)
+    step = held_for_attempts(step, ledger, now)
+    progress, checked = report(view, step, hidden), not view.unknown(state.unchecked)
+    return Decision(step=step, ledger=ledger, progress=progress, now=now, checked=checked)
+
+
+def view_of(state: State, snapshot: Snapshot, now: datetime, me: Holder) -> View:
+    scope = scope_of(state, snapshot, now)
+    lease, ledger = snapshot.ask(LeaseNamed(scope.lease_name)), state.ledger
+    if held_by(lease, me.run_id):
+        ledger = ledger.but(held=tenure(lease, me.run_id))
+    return View(state, snapshot, now, me, scope, observe(ledger, scope, snapshot.fresh, now))
+
+
+def plan_blind(state: State, problem: Hold | Done, now: datetime) -> Decision:
+    """The decision when the cluster cannot be read."""
+    step = without_sight(state, problem, now, starts_paused=state.spec.paused, owed=_owed(state.ledger))
+    progress = Progress(phase=Reason(step.reason).phase, reason=step.reason, message=step.message)
+    warnings = () if step is problem else (problem.message,)
+    return Decision(step=step, ledger=state.ledger, progress=progress.but(warnings=warnings), now=now, seen=False)
+
+
+def needs_fresh_snapshot(state: State, decision: Decision) -> bool:
+    """A watch may lag. That is harmless only for a plain wait, and for a removal, which reads afresh by itself."""
+    step: Step = decision.step
+    routine = isinstance(step, Remove | Hold | Sleep) and decision.progress.phase is Phase.ROLLING
+    before, after = state.ledger, decision.ledger
+    return (
+        not routine or bool(before.attempts or before.refusal or state.unchecked) or before.rollback != after.rollback
+    )
+
+
+def _owed(ledger: Ledger) -> list[str]:
+    return [each.pod for each in (*ledger.attempts, *ledger.entries) if each.owed]

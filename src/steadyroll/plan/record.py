@@ -1,0 +1,51 @@
+"""What passes between the ledger and the Lease, so that it outlives a run."""
+
+from datetime import datetime
+
+from steadyroll.model.lease import Holder, Record
+from steadyroll.model.ledger import Ledger, SetRecord
+from steadyroll.plan.view import View
+
+
+def record_of(ledger: Ledger, me: Holder) -> Record:
+    sets = {
+        name: SetRecord(**{field: getattr(book, field) for field in SetRecord.model_fields})
+        for name, book in ledger.sets.items()
+    }
+    return Record(holder=me, attempts=ledger.attempts, entries=ledger.entries, sets=sets)
+
+
+def _later(*times: datetime | None) -> datetime | None:
+    return max(filter(None, times), default=None)
+
+
+def adopt(view: View, record: Record) -> Ledger:
+    """Merge another run's record into the ledger. Where the two differ, the one that waits longer wins."""
+    ledger = view.ledger
+    members = {member.name: member for member in view.scope.members}
+    for name in members.keys() & record.sets.keys():
+        ours, theirs = ledger.sets[name], record.sets[name]
+        ledger = ledger.with_set(
+            name, removed_at=_later(ours.removed_at, theirs.removed_at), ready_at=_later(ours.ready_at, theirs.ready_at)
+        )
+        if theirs.uid == ours.uid and not ours.former_is_fixed:
+            ledger = ledger.with_set(name, former=theirs.former, target=theirs.target)
+        if not members[name].targeted:
+            ledger = ledger.with_set(name, change=theirs.change)
+
+    entries = {entry.pod: entry for entry in ledger.entries}
+    for entry in record.entries:
+        member = members.get(entry.set_name)
+        if member is None or (entry.ready_at and view.now >= entry.ready_at + member.soak):
+            continue
+        if entry.pod not in entries or entries[entry.pod].removed_at < entry.removed_at:
+            # This run's readyTimeout starts now.
+            entries[entry.pod] = entry.but(waiting_since=view.now)
+
+    attempts = {attempt.pod: attempt for attempt in ledger.attempts}
+    for attempt in record.attempts:
+        if attempt.set_name not in members or (attempt.pod in entries and entries[attempt.pod].uid == attempt.uid):
+            continue
+        if attempt.pod not in attempts or attempts[attempt.pod].lands_by < attempt.lands_by:
+            attempts[attempt.pod] = attempt.but(adopted=True)
+    return ledger.but(attempts=tuple(attempts.values()), entries=tuple(entries.values()))

@@ -1,0 +1,48 @@
+"""Holds a StatefulSet rollout's write back after a refusal, and says why it was refused."""
+
+from steadyroll.model.ledger import Refusal
+from steadyroll.model.reasons import Reason
+from steadyroll.model.steps import Create, EditSet, Hold, Patch, Remove, Step
+from steadyroll.plan.backoff import backed_off, explain, is_lasting
+from steadyroll.plan.close import close
+from steadyroll.plan.guards import budgets_over
+from steadyroll.plan.say import hold, listed
+from steadyroll.plan.view import View
+
+
+def repeats(step: Step, refusal: Refusal) -> bool:
+    """Whether this is the refused write again, with nothing changed that could help it."""
+    context = step.context if isinstance(step, Remove) else ""
+    return isinstance(step, Remove | Create | Patch) and (step.subject, context) == (refusal.subject, refusal.context)
+
+
+def after_refusal(view: View, step: Step, refusal: Refusal) -> Step:
+    if refusal.cause == "invalid" and isinstance(step, Patch) and isinstance(step.change, EditSet):
+        return close(view, Reason.INVALID_INPUT, f"Could not {refusal.subject}: {refusal.message}")
+    eviction = isinstance(step, Remove) and _refused_eviction(view, step, refusal)
+    return backed_off(step, refusal, eviction or explain(refusal), view.now)
+
+
+def _refused_eviction(view: View, step: Remove, refusal: Refusal) -> Hold | None:
+    """The status does not give the cause, so this quotes the server and adds what steadyroll can see."""
+    if refusal.cause != "refused" or "disruptionbudget" not in refusal.message.lower().replace(" ", ""):
+        return None
+    owner = next(each for each in view.sets if each.name == step.pods[0].set_name)
+    replica = next(each for each in (*owner.replicas, *owner.surplus) if each.name == step.pods[0].pod)
+    names = [budget.name for budget in budgets_over(view, replica)]
+    said = f"The eviction of {replica.name} is refused: {refusal.message.rstrip('.')}."
+    if not is_lasting(refusal) or any(each.in_flight for each in owner.unsettled):
+        return hold(Reason.WAITING_FOR_DISRUPTION_BUDGET, f"{said} Trying again.")
+    bypass = "or send configure with removal: delete"
+    budget = f"PodDisruptionBudget {listed(names)}" if names else "the PodDisruptionBudget"
+    if len(names) > 1:
+        way = f"It is under the PodDisruptionBudgets {listed(names)}. Leave it under one, {bypass}."
+    elif not replica.serving:
+        way = f"The pod is broken. Set unhealthyPodEvictionPolicy: AlwaysAllow on {budget}, {bypass}."
+    elif down := [each.name for each in owner.unsettled if each.in_maintenance]:
+        way = (
+            f"{listed(down)} still counts against {budget} in maintenance. Bring it back, widen that budget, {bypass}."
+        )
+    else:
+        way = f"Wait until {budget} allows a disruption, widen it, {bypass}."
+    return hold(Reason.DISRUPTION_BUDGET, f"{said} {way}")

@@ -1,0 +1,108 @@
+"""Builds the progress that goes with a step."""
+
+from datetime import datetime, timedelta
+
+from steadyroll.model.progress import Phase, PodState, Progress, SetProgress
+from steadyroll.model.reasons import Reason
+from steadyroll.model.steps import Hold, Pause, Remove, Sleep, Step
+from steadyroll.plan.guards import MAX_WINDOW, budgets_over
+from steadyroll.plan.view import Replica, SetView, View
+from steadyroll.plan.warnings import warnings_for
+
+
+def report(view: View, step: Step, hidden: str | None) -> Progress:
+    """`hidden` is what would block the rollout if it were not paused."""
+    reason = Reason(step.reason)
+    if isinstance(step, Pause) and view.ledger.attempt_may_land(view.now):
+        reason = Reason.REMOVAL_PENDING
+    going = {pod.pod for pod in step.pods} if isinstance(step, Remove) and reason is Reason.WAITING_FOR_POD else set()
+    sets = tuple(_set_progress(view, owner, going) for owner in view.targeted)
+    replicas = [replica for owner in view.targeted for replica in owner.replicas]
+    return Progress(
+        phase=reason.phase,
+        reason=reason,
+        message=step.message,
+        total=sum(each.total for each in sets),
+        updated=sum(each.updated for each in sets),
+        available=sum(each.available for each in sets),
+        replaced=view.replaced,
+        in_flight=tuple(replica.name for replica in replicas if replica.in_flight or replica.name in going),
+        skipped=tuple(replica.name for owner in view.targeted for replica in owner.skipped),
+        maintenance=tuple(view.scope.remarks.maintenance),
+        next_at=step.until if isinstance(step, Sleep) else step.retry_at if isinstance(step, Hold) else None,
+        eta=_eta(view, step) if reason.phase is Phase.ROLLING else None,
+        warnings=(*filter(None, [hidden]), *warnings_for(view, reason.phase)),
+        sets=sets,
+    )
+
+
+def _is_updated(replica: Replica) -> bool:
+    return replica.pod is not None and not replica.pod.terminating and not replica.outdated
+
+
+def _state(replica: Replica, going: set[str]) -> PodState:
+    if replica.in_flight or replica.name in going:
+        return (
+            PodState.WARMING if replica.serving and replica.entry and replica.name not in going else PodState.REPLACING
+        )
+    if replica.in_maintenance and (replica.outdated or not replica.available):
+        return PodState.MAINTENANCE
+    if not replica.available:
+        return PodState.DOWN
+    if replica.outdated:
+        return PodState.SKIPPED if replica.excused else PodState.OUTDATED
+    return PodState.WARMING if replica.holds_slot else PodState.UPDATED
+
+
+def _set_progress(view: View, owner: SetView, going: set[str]) -> SetProgress:
+    return SetProgress(
+        name=owner.name,
+        revision=owner.sts.update_revision,
+        generation=owner.sts.observed_generation,
+        total=len(owner.replicas),
+        updated=sum(map(_is_updated, owner.replicas)),
+        available=sum(replica.available and replica.name not in going for replica in owner.replicas),
+        max_unavailable=owner.member.budget,
+        delay=owner.member.delay,
+        ready_timeout=view.spec.ready_timeout,
+        taken_over=owner.sts.taken_over,
+        first_ordinal=owner.sts.first_ordinal,
+        pods="".join(_state(replica, going) for replica in owner.replicas),
+    )
+
+
+def window_of(view: View, owner: SetView) -> int:
+    """How many pods go at once, once disruption budgets have had their say."""
+    widths = [budget.width for replica in owner.remaining[:1] for budget in budgets_over(view, replica)]
+    return max(1, min(owner.member.budget, MAX_WINDOW, *widths))
+
+
+def least_time(view: View, cycle: timedelta) -> timedelta:
+    """What the remaining pods need, if each takes `cycle` from its removal to Ready and nothing blocks."""
+    pending = [owner for owner in view.rolled if owner.remaining]
+    interval = max((gate.interval for gate in view.spec.gates if not view.rolling_back), default=timedelta(0))
+    total = timedelta(0)
+    for owner in pending:
+        pods, window = len(owner.remaining), window_of(view, owner)
+        soak, spacing = max(owner.member.soak, interval), max(owner.member.delay, interval)
+        rounds, rest = divmod(pods - 1, window)
+        last_removal = max(rounds * (cycle + soak) + rest * spacing, (pods - 1) * spacing)
+        between_sets = max(soak, owner.sts.min_ready + view.spec.set_delay)
+        total += last_removal + cycle + (owner.sts.min_ready if owner is pending[-1] else between_sets)
+    return total
+
+
+def _eta(view: View, step: Step) -> datetime | None:
+    if view.ledger.cycle is None:
+        return None
+    cycle = timedelta(seconds=view.ledger.cycle)
+    start = step.until if isinstance(step, Sleep) else view.now
+    if not isinstance(step, Remove):
+        for owner in view.rolled:
+            soak = owner.member.soak if owner.remaining else owner.sts.min_ready
+            ends = [each.entry.removed_at + cycle + soak for each in owner.unsettled if each.entry and each.in_flight]
+            start = max(start, min(ends, default=start))
+    try:
+        return start + least_time(view, cycle)
+    except OverflowError:
+        return None

@@ -1,0 +1,1 @@
+"""The planner's stages, one file each. `planner.STAGES` has their order."""

@@ -1,0 +1,66 @@
+"""Writes to a set before its pods roll: the takeover, the images, and the former template of a rollback."""
+
+from steadyroll.model import keys
+from steadyroll.model.reasons import Reason
+from steadyroll.model.steps import EditSet, Patch
+from steadyroll.plan.close import close, disown, wait_for_controller
+from steadyroll.plan.view import Answer, SetView, View
+
+
+def edit_sets(view: View) -> Answer:
+    for owner in view.rolled:
+        if not owner.observed:
+            return wait_for_controller(owner)
+        if problem := _reverted(owner):
+            return close(view, Reason.CHANGE_REVERTED, problem)
+        if patch := edit_for(view, owner):
+            return patch
+    return next(filter(None, (disown(view, owner) for owner in view.rolled)), None)
+
+
+def edit_for(view: View, owner: SetView) -> Patch | None:
+    sts, book = owner.sts, owner.book
+    images = {} if book.images_written else view.spec.images
+    restore = book.former if book.restore_from and not book.restored else None
+    take_over = sts.strategy.type == "RollingUpdate" and bool(images or restore or _has_work(owner))
+    if not (images or restore or take_over):
+        return None
+    change = EditSet(
+        name=sts.name,
+        uid=sts.uid,
+        generation=sts.generation,
+        revision=sts.update_revision,
+        take_over=take_over,
+        images=images,
+        restore=restore,
+    )
+    if restore:
+        return Patch(reason=Reason.ROLLING_BACK, message=f"Restoring revision {restore} of {sts.name}.", change=change)
+    doing = f"Switching {sts.name} to OnDelete" if take_over else f"Writing the images of {sts.name}"
+    return Patch(reason=Reason.UPDATING_SET, message=f"{doing}.", change=change)
+
+
+def _has_work(owner: SetView) -> bool:
+    """A pod in maintenance counts: left to itself, Kubernetes would replace it."""
+    return any(each.outdated and not owner.member.below_partition(each.ordinal) for each in owner.replicas)
+
+
+def _last_writer(owner: SetView, field: str) -> str:
+    others = [name for name in owner.sts.managers.get(field, ()) if name != keys.FIELD_MANAGER]
+    return f"The field manager {others[-1]}" if others else "Something"
+
+
+def _reverted(owner: SetView) -> str | None:
+    """GitOps undoes what it did not write. One more try is fair; a fight is not."""
+    sts, book = owner.sts, owner.book
+    if sts.strategy.type == "RollingUpdate" and book.retaken_at == sts.update_revision and _has_work(owner):
+        return (
+            f"{_last_writer(owner, 'updateStrategy')} keeps switching {sts.name} back to RollingUpdate, so Kubernetes "
+            "is now rolling it by itself, without the delay or maintenance. Put OnDelete into its manifest."
+        )
+    if book.restored and book.restore_from == sts.update_revision:
+        return (
+            f"{_last_writer(owner, 'template')} put revision {book.restore_from} back on {sts.name} after the "
+            "rollback. Revert the change at its source, then start a rollout."
+        )
+    return None

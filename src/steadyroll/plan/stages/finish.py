@@ -1,0 +1,44 @@
+"""No pod is left to remove: waits for the last ones, then defers or ends."""
+
+from steadyroll.model.reasons import Reason
+from steadyroll.model.steps import Step
+from steadyroll.plan.close import close, tidy
+from steadyroll.plan.say import counted, hold, listed
+from steadyroll.plan.view import Noted, View
+from steadyroll.plan.waiting import wait_for
+
+
+def finish(view: View) -> Step | Noted:
+    for owner in view.rolled:
+        if down := [each for each in owner.unsettled if each.attempt or not (each.available or each.excused)]:
+            return wait_for(view, owner, down, last=True)
+
+    target, replaced = view.spec.target, counted(view.replaced)
+    skipped = [replica for owner in view.targeted for replica in owner.skipped]
+    if view.rolling_back and not view.spec.undo:
+        return close(view, Reason.ROLLED_BACK, f"{target} is back on its former revision. {view.ledger.rollback}")
+    if (marked := [replica.name for replica in skipped if replica.in_maintenance]) and _waits_for_maintenance(view):
+        return tidy(view, hand_back=False) or _defer(view, marked)
+    if skipped:
+        names = listed([replica.name for replica in skipped])
+        message = f"Replaced {replaced} of {target}, and left {names} outdated. A later rollout updates the rest."
+        return close(view, Reason.PODS_SKIPPED, message)
+    if view.replaced or view.spec.undo:
+        return close(view, Reason.COMPLETED, f"Replaced {replaced} of {target}.")
+    hint = "" if view.spec.restart else " To replace its pods all the same, start a rollout with restart."
+    return close(view, Reason.NOTHING_TO_DO, f"No pod of {target} was outdated.{hint}")
+
+
+def _waits_for_maintenance(view: View) -> bool:
+    """A set that is left on OnDelete would take a `helm upgrade` and roll nothing, so its rollout stays open."""
+    chosen = view.spec.wait_for_maintenance
+    return any(owner.sts.taken_over for owner in view.rolled) if chosen is None else chosen
+
+
+def _defer(view: View, marked: list[str]) -> Noted:
+    # The other pods have proved this revision, so it is the one to go back to if a later template stalls.
+    ledger = view.ledger.but(rollback=None) if not view.spec.undo else view.ledger
+    for owner in view.rolled:
+        ledger = ledger.with_set(owner.name, former_is_fixed=False, restore_from=None, restored=False)
+    message = f"Only {listed(marked)} is left" if len(marked) == 1 else f"Only {listed(marked)} are left"
+    return Noted(hold(Reason.IN_MAINTENANCE, f"{message}, to be replaced once out of maintenance."), ledger)

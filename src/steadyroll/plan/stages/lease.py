@@ -1,0 +1,23 @@
+"""Takes the Lease, after adopting what its last holder left on it."""
+
+from steadyroll.plan.driver import held_by, rival, take
+from steadyroll.plan.record import adopt, record_of
+from steadyroll.plan.view import Answer, Noted, View
+
+
+def take_lease(view: View) -> Answer:
+    lease, state = view.lease, view.state
+    if held_by(lease, view.me.run_id) and lease.record:
+        # Tell the watcher of a change that this rollout follows, in case the rollout is terminated before it writes.
+        written = {name: book.change for name, book in lease.record.sets.items()}
+        followed = any(written.get(each.name) != each.book.change for each in view.targeted)
+        return take(lease, record_of(view.ledger, view.me)) if followed and not state.cancelled else None
+    if state.cancelled and view.ledger.held is None and not held_by(lease, state.former_run):
+        return None
+    if failure := rival(state, view.snapshot, lease, view.me, steal=view.spec.steal_lease):
+        return failure
+    ledger = view.ledger
+    # After continue-as-new, the ledger is newer than the record.
+    if lease.record and lease.record.holder.run_id != state.former_run:
+        ledger = adopt(view, lease.record)
+    return Noted(take(lease, record_of(ledger, view.me)), ledger)

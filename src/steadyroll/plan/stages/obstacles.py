@@ -1,0 +1,112 @@
+"""Blocks, before any write, on what a person must settle first: other drivers, unreadable settings, missing rights."""
+
+from steadyroll.model import keys, rights
+from steadyroll.model.base import quoted
+from steadyroll.model.questions import May, Query, RolloutOperator
+from steadyroll.model.reasons import Reason
+from steadyroll.model.rights import Ability, Right, missing_right
+from steadyroll.model.steps import Hold
+from steadyroll.plan import victoria_metrics
+from steadyroll.plan.driver import held_by
+from steadyroll.plan.gates import NO_ADDRESS
+from steadyroll.plan.say import hold
+from steadyroll.plan.stages.edit import edit_for
+from steadyroll.plan.stages.owed import create_owed_pods
+from steadyroll.plan.stages.stop import pause_on_unknown_pods
+from steadyroll.plan.view import Answer, SetView, View
+
+_IGNORE = "or start a rollout with ignoreOtherDriver"
+
+
+def obstacles(view: View) -> Answer:
+    # Neither removes a pod, and both must be able to end.
+    if view.state.cancelled or view.spec.release:
+        return None
+    obstacle = _unreadable(view) or _other_driver(view) or (view.ledger.held is None and _unequipped(view))
+    if not obstacle:
+        return None
+    holding = held_by(view.lease, view.me.run_id, view.state.former_run)
+    return (holding and create_owed_pods(view)) or pause_on_unknown_pods(view) or obstacle
+
+
+def _unreadable(view: View) -> Hold | None:
+    problems = list(view.scope.remarks.problems)
+    for owner in view.rolled:
+        sts = owner.sts
+        if sts.strategy.type not in ("OnDelete", "RollingUpdate"):
+            problems.append(
+                f"StatefulSet {sts.name} has the update strategy {quoted(sts.strategy.type)}, which steadyroll does "
+                "not know. Change it to OnDelete."
+            )
+        if sts.taken_over and not sts.own_strategy.type:
+            problems.append(
+                f"The annotation {keys.ORIGINAL_STRATEGY} of StatefulSet {sts.name} is not an update strategy. "
+                "Correct it, or remove it to keep the set on OnDelete."
+            )
+        if (resource := victoria_metrics.owner_of(sts)) and not victoria_metrics.resource_of(resource, view.snapshot):
+            problems.append(
+                f"{resource.kind} {resource.name} owns {sts.name} but cannot be found, so its maintenance "
+                "is not known. Restore it, or remove the set's owner reference."
+            )
+    return hold(Reason.UNREADABLE_SETTING, problems[0]) if problems else None
+
+
+def _other_driver(view: View) -> Hold | None:
+    if view.spec.ignore_other_driver:
+        return None
+    message = next(filter(None, (_owner(view, each) or _rollout_operator(view, each) for each in view.rolled)), None)
+    return hold(Reason.OTHER_DRIVER, message) if message else None
+
+
+def _owner(view: View, each: SetView) -> str | None:
+    if (owner := each.sts.owner) is None:
+        return None
+    owns = f"{owner.kind} {owner.name} owns {each.name}"
+    resource = victoria_metrics.owner_of(each.sts) and victoria_metrics.resource_of(owner, view.snapshot)
+    if not resource:
+        return f"{owns}, and its operator may roll the set too. Roll it through that operator, {_IGNORE}."
+    if not resource.paused:
+        return f"{owns}, and its operator rolls the set too. Set its spec.paused to true, {_IGNORE}."
+    if not resource.acknowledged:
+        return f"{owns}, and its operator has yet to acknowledge the pause with status.updateStatus: paused."
+    return None
+
+
+def _rollout_operator(view: View, each: SetView) -> str | None:
+    if keys.ROLLOUT_GROUP not in each.sts.labels or not (name := view.snapshot.ask(RolloutOperator())):
+        return None
+    return (
+        f"{each.name} is labelled {keys.ROLLOUT_GROUP}, so rollout-operator (Deployment {name}) may be rolling it, "
+        f"without the delay. Remove that operator or the label, {_IGNORE}."
+    )
+
+
+def _unequipped(view: View) -> Hold | None:
+    """Finds out at the start what would stop the rollout halfway."""
+    needed = list(dict.fromkeys(each for owner in view.rolled for each in _needs(view, owner)))
+    for (ability, right), may in zip(needed, view.snapshot.ask_all(May(right) for _, right in needed), strict=True):
+        if not may:
+            return hold(Reason.MISSING_RIGHT, missing_right(right, view.spec.namespace, ability))
+    # A gate never holds back a repair or a rollback.
+    repairs = any(not replica.serving for owner in view.rolled for replica in owner.remaining)
+    gated = view.spec.gates and not view.spec.undo and not repairs and any(owner.remaining for owner in view.rolled)
+    if gated and view.snapshot.ask(Query(view.spec.gates[0].prometheus)).outcome == "no address":
+        return NO_ADDRESS
+    return None
+
+
+def _needs(view: View, owner: SetView) -> list[tuple[Ability, Right]]:
+    spec = view.spec
+    abilities = [rights.PATCH] if edit_for(view, owner) else []
+    needs = []
+    if spec.undo or (spec.on_stall == "rollback" and owner.remaining):
+        abilities.append(rights.ROLL_BACK)
+    if owner.remaining or spec.undo:
+        evict = (rights.EVICT, Right("create", "pods/eviction"))
+        needs.append(evict if spec.removal == "evict" else (rights.DELETE, rights.DELETE.rights[0]))
+        if owner.sts.claim_templates:
+            needs.append((rights.EVICT, Right("get", "persistentvolumeclaims")))
+    missing = [replica for replica in owner.unsettled if replica.pod is None and not replica.in_maintenance]
+    if spec.create_blocked_pods and any(map(owner.blocked_by_maintenance, owner.remaining + missing)):
+        abilities.append(rights.CREATE)
+    return needs + [(ability, right) for ability in abilities for right in ability.rights]

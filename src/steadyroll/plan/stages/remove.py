@@ -1,0 +1,46 @@
+"""Replaces the next serving pods."""
+
+from steadyroll.model.names import pod_names
+from steadyroll.model.reasons import Reason
+from steadyroll.model.steps import Hold
+from steadyroll.plan.guards import REMOVAL_GUARDS
+from steadyroll.plan.pick import pick
+from steadyroll.plan.stages.stall import on_stall
+from steadyroll.plan.view import Answer, Noted, Replica, SetView, View
+
+
+def remove(view: View) -> Answer:
+    owner = next(iter(sets_in_order(view)), None)
+    if owner is None:
+        return None
+    answer = pick(view, owner, [each for each in pods_in_order(view, owner) if each.serving], REMOVAL_GUARDS)
+    step = answer.step if isinstance(answer, Noted) else answer
+    if (
+        isinstance(step, Hold)
+        and step.reason == Reason.GATE_TIMEOUT
+        and (verdict := on_stall(view, step.message, step))
+    ):
+        return answer if verdict is step else verdict
+    return answer
+
+
+def sets_in_order(view: View) -> list[SetView]:
+    """By name, but a degraded set first, and then the one that is under way."""
+    times = [(each.book.removed_at, each.name) for each in view.rolled if each.book.removed_at and each.book.replaced]
+    under_way = max(times)[1] if times else None
+    pending = [each for each in view.rolled if each.remaining]
+    return sorted(pending, key=lambda each: (not each.unsettled, each.name != under_way))
+
+
+def pods_in_order(view: View, owner: SetView) -> list[Replica]:
+    last = {name: place for place, name in enumerate(pod_names(view.spec.last, view.spec.name), start=1)}
+    direction = 1 if view.spec.order == "ascending" else -1
+
+    def rank(replica: Replica) -> tuple[bool, int, int]:
+        # An open attempt, or a replacement that keeps falling over, would hold its slot for ever.
+        stuck = replica.attempt is not None or (
+            replica.holds_slot and replica.entry is not None and replica.entry.flapped
+        )
+        return not stuck, last.get(replica.name, 0), direction * replica.ordinal
+
+    return sorted(owner.remaining, key=rank)

@@ -1,0 +1,54 @@
+"""Everything that people do to stop a rollout: cancel, pause, release."""
+
+from steadyroll.model.reasons import Reason
+from steadyroll.model.state import Brake
+from steadyroll.model.steps import Hold, Pause
+from steadyroll.plan.brake import brake_on
+from steadyroll.plan.close import close, wait_for_controller, would_restart
+from steadyroll.plan.say import counted, listed
+from steadyroll.plan.view import Answer, View
+
+
+def stop(view: View) -> Answer:
+    if view.state.cancelled:
+        message = f"The rollout of {view.spec.target} was cancelled after replacing {counted(view.replaced)}."
+        return close(view, Reason.CANCELLED, message)
+    if pause := pause_on_unknown_pods(view):
+        return pause
+    if brake := brake_of(view):
+        return Hold(reason=brake.reason, message=brake.message)
+    return _release(view) if view.spec.release else None
+
+
+def brake_of(view: View) -> Brake | None:
+    # A release removes no pod, and is the way out of a set's policy, so only its own input pauses it.
+    if view.spec.release:
+        return brake_on(view.state, (), starts_paused=view.state.spec.paused)
+    return brake_on(view.state, (each.sts for each in view.sets), starts_paused=view.spec.paused)
+
+
+def pause_on_unknown_pods(view: View) -> Pause | None:
+    """A typo must not cost the pod that it meant to protect."""
+    if not (unknown := view.unknown(view.state.unchecked)):
+        return None
+    message = f"A maintenance signal named {listed(unknown)}, which {view.spec.target} does not have."
+    return Pause(reason=Reason.BAD_SIGNAL, message=message, unknown_pods=unknown)
+
+
+def _release(view: View) -> Answer:
+    for owner in view.rolled:
+        if not owner.sts.taken_over:
+            continue
+        if not owner.observed:
+            return wait_for_controller(owner)
+        if not owner.sts.own_strategy.type:
+            message = f"The original strategy of {owner.name} cannot be read. Set its updateStrategy yourself."
+            return close(view, Reason.RELEASE_REFUSED, message)
+        if pods := would_restart(owner):
+            return close(
+                view,
+                Reason.RELEASE_REFUSED,
+                f"Handing {owner.name} back would make Kubernetes restart {listed(pods)}. Start a rollout to update "
+                "them, or revert the template, and the strategy is handed back.",
+            )
+    return close(view, Reason.RELEASED, f"{view.spec.target} has its own strategy, and no pod is owed.")

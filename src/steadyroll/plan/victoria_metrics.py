@@ -1,0 +1,28 @@
+"""Sets that the VictoriaMetrics operator owns: it can be paused, and it knows which storage pods are in maintenance."""
+
+from steadyroll.model.names import pod_names
+from steadyroll.model.questions import ClusterResource, OwningCluster
+from steadyroll.model.snapshot import Owner, Snapshot, StatefulSet
+
+_STORAGE = {"VMCluster": "vmstorage", "VLCluster": "vlstorage", "VTCluster": "vtstorage"}
+
+
+def owner_of(sts: StatefulSet) -> Owner | None:
+    owner = sts.owner
+    ours = owner and owner.api_version.startswith("operator.victoriametrics.com/") and owner.kind in _STORAGE
+    return owner if ours else None
+
+
+def resource_of(owner: Owner, snapshot: Snapshot) -> ClusterResource | None:
+    """None if it is gone, or is another object of the same name."""
+    resource = snapshot.ask(OwningCluster(owner.api_version, owner.kind, owner.name))
+    return resource if resource and resource.uid == owner.uid else None
+
+
+def maintenance(sts: StatefulSet, snapshot: Snapshot) -> tuple[str, tuple[str, ...]]:
+    """The owner, and the pods that it has in maintenance. Its select sets have none."""
+    owner = owner_of(sts)
+    if owner is None or sts.labels.get("app.kubernetes.io/name") != _STORAGE[owner.kind]:
+        return "", ()
+    resource = resource_of(owner, snapshot)
+    return f"{owner.kind} {owner.name}", pod_names(resource.maintenance if resource else (), sts.name)

@@ -1,0 +1,191 @@
+"""One consistent picture for the stages: the snapshot, the settings and the ledger, joined for each ordinal."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+from steadyroll.model.lease import Holder, Lease
+from steadyroll.model.ledger import Attempt, Entry, Ledger, SetLedger
+from steadyroll.model.names import split_pod_name
+from steadyroll.model.questions import LeaseNamed
+from steadyroll.model.snapshot import Pod, Snapshot, StatefulSet
+from steadyroll.model.spec import StatefulSetSpec
+from steadyroll.model.state import State
+from steadyroll.model.steps import Step
+from steadyroll.plan.observe import available_at, is_observed, is_outdated, is_successor
+from steadyroll.plan.scope import Member, Scope
+
+
+@dataclass(slots=True)
+class Replica:
+    """An ordinal, with or without a pod."""
+
+    name: str
+    ordinal: int
+    pod: Pod | None
+    attempt: Attempt | None
+    entry: Entry | None
+    in_maintenance: bool
+    # In maintenance, below the partition, or in a paused set: neither removed nor waited for.
+    excused: bool
+    outdated: bool = False
+    # Ready, and not terminating.
+    serving: bool = False
+    available: bool = False
+    holds_slot: bool = False
+    # For a serving pod: when it becomes available, and when it also gives up its slot. None once past.
+    available_at: datetime | None = None
+    free_at: datetime | None = None
+
+    @property
+    def in_flight(self) -> bool:
+        """The rollout itself took it down, or may have."""
+        return self.attempt is not None or (self.entry is not None and not self.available and not self.excused)
+
+    @property
+    def unsettled(self) -> bool:
+        return not self.available or self.holds_slot or self.attempt is not None
+
+
+@dataclass(frozen=True)
+class SetView:
+    member: Member
+    book: SetLedger
+    replicas: tuple[Replica, ...]
+    # Pods that a scale-down has yet to remove, the highest first.
+    surplus: tuple[Replica, ...]
+
+    @property
+    def sts(self) -> StatefulSet:
+        return self.member.sts
+
+    @property
+    def name(self) -> str:
+        return self.member.name
+
+    @property
+    def observed(self) -> bool:
+        return is_observed(self.sts, self.book)
+
+    @cached_property
+    def unsettled(self) -> list[Replica]:
+        """Down, holding a slot, or perhaps about to be removed."""
+        return [replica for replica in self.replicas if replica.unsettled]
+
+    @cached_property
+    def remaining(self) -> list[Replica]:
+        return [replica for replica in self.replicas if replica.outdated and not replica.excused]
+
+    @cached_property
+    def skipped(self) -> list[Replica]:
+        return [replica for replica in self.replicas if replica.outdated and replica.excused and not replica.attempt]
+
+    def blockers(self, replica: Replica) -> list[Replica]:
+        """Under OrderedReady, the pods that keep Kubernetes from creating this one."""
+        if not self.sts.ordered:
+            return []
+        return [
+            each for each in self.unsettled if each.ordinal < replica.ordinal and (not each.available or each.attempt)
+        ]
+
+    def blocked_by_maintenance(self, replica: Replica) -> bool:
+        blockers = self.blockers(replica)
+        return bool(blockers) and all(each.in_maintenance for each in blockers)
+
+    def revision_for(self, replica: Replica) -> str:
+        below = self.member.below_partition(replica.ordinal)
+        return self.sts.current_revision if below else self.sts.update_revision
+
+
+@dataclass(frozen=True)
+class View:
+    state: State
+    snapshot: Snapshot
+    now: datetime
+    me: Holder
+    scope: Scope
+    ledger: Ledger
+
+    @property
+    def spec(self) -> StatefulSetSpec:
+        return self.scope.spec
+
+    @property
+    def lease(self) -> Lease:
+        return self.snapshot.ask(LeaseNamed(self.scope.lease_name))
+
+    @cached_property
+    def sets(self) -> tuple[SetView, ...]:
+        return tuple(self._set_view(member) for member in self.scope.members)
+
+    @cached_property
+    def targeted(self) -> tuple[SetView, ...]:
+        return tuple(each for each in self.sets if each.member.targeted)
+
+    @cached_property
+    def rolled(self) -> tuple[SetView, ...]:
+        return tuple(each for each in self.sets if each.member.rolled)
+
+    @property
+    def replaced(self) -> int:
+        return sum(book.replaced for book in self.ledger.sets.values())
+
+    @cached_property
+    def rolling_back(self) -> bool:
+        """False again once someone else has changed a template: that is a fix to roll, under every guard."""
+        return self.ledger.rollback is not None and all(
+            each.sts.update_revision in (each.book.former, each.book.restore_from)
+            for each in self.rolled
+            if each.book.restore_from
+        )
+
+    def unknown(self, pods: tuple[str, ...]) -> tuple[str, ...]:
+        """Those that no targeted set has."""
+        return tuple(pod for pod in pods if not any(each.member.has(pod) for each in self.targeted))
+
+    def _set_view(self, member: Member) -> SetView:
+        sts, book, now = member.sts, self.ledger.sets[member.name], self.now
+        attempts = {attempt.pod: attempt for attempt in self.ledger.attempts}
+        entries = {entry.pod: entry for entry in self.ledger.entries}
+        # Until the images are written, or the restart is marked, every pod is as good as outdated.
+        all_outdated = (bool(self.spec.images) and not book.images_written) or (
+            self.spec.restart and self.ledger.restart is None
+        )
+
+        def replica(ordinal: int) -> Replica:
+            name = f"{sts.name}-{ordinal}"
+            pod, entry = member.pods.get(name), entries.get(name)
+            if pod and entry and not is_successor(pod, entry, self.snapshot.fresh):
+                pod = replace(pod, terminating=True)
+            each = Replica(
+                name, ordinal, pod, attempts.get(name), entry, name in member.maintenance, member.excuses(name, ordinal)
+            )
+            each.holds_slot = entry is not None
+            if pod is None or pod.terminating:
+                return each
+            each.outdated = all_outdated or is_outdated(pod, sts, self.ledger)
+            if pod.ready:
+                since = entry.ready_at if entry else None
+                available = since + sts.min_ready if since else available_at(pod, sts)
+                free = since + member.soak if since else available
+                each.available_at = available if available and available > now else None
+                each.free_at = free if free and free > now else None
+                each.serving, each.available = True, each.available_at is None
+                each.holds_slot = entry is not None and each.free_at is not None
+            return each
+
+        replicas = tuple(replica(ordinal) for ordinal in sts.ordinals)
+        extra = member.pods.keys() - {each.name for each in replicas}
+        surplus = sorted((split_pod_name(name)[1] for name in extra), reverse=True)
+        return SetView(member, book, replicas, tuple(replica(ordinal) for ordinal in surplus))
+
+
+@dataclass(frozen=True)
+class Noted:
+    """A stage's answer that also changes the ledger."""
+
+    step: Step
+    ledger: Ledger
+
+
+Answer = Step | Noted | None

@@ -1,0 +1,40 @@
+"""Says why the rollout waits for some pods, and whether that is its own doing."""
+
+from collections.abc import Sequence
+
+from steadyroll.model.durations import format_duration
+from steadyroll.model.reasons import Reason
+from steadyroll.model.steps import Hold, Sleep
+from steadyroll.plan.say import condition, hold, listed, sleep
+from steadyroll.plan.view import Replica, SetView, View
+
+
+def wait_for(view: View, owner: SetView, replicas: Sequence[Replica], *, last: bool = False) -> Hold | Sleep:
+    """Wait until one of these frees its slot. After the `last` pod, only `minReadySeconds` is left to wait for."""
+    timers = [(at, each) for each in replicas if (at := each.available_at if last else each.free_at)]
+    if timers:
+        until, replica = min(timers, key=lambda timer: timer[0])
+        by_delay = replica.holds_slot and not last and owner.member.delay > owner.sts.min_ready
+        length, why = (owner.member.delay, "the delay") if by_delay else (owner.sts.min_ready, "minReadySeconds")
+        return sleep(Reason.DELAY, f"{replica.name} must stay Ready for {format_duration(length)} ({why}).", until)
+    if own := [each.name for each in replicas if each.in_flight]:
+        return hold(Reason.WAITING_FOR_POD, replacing(own))
+
+    replica = replicas[0]
+    problem = f"{replica.name} is {condition(replica.pod)}"
+    if len(replicas) > 1:
+        problem += f" (also down: {listed([each.name for each in replicas[1:]])})"
+    if replica.in_maintenance:
+        way = "It is in maintenance, but maintenanceSpendsBudget counts it: bring it back, or raise maxUnavailable."
+    elif replica.outdated:
+        way = (
+            f"It may be recovering, so it is replaced only after {format_duration(view.spec.ready_timeout)} "
+            "(readyTimeout). To go on without it, put it in maintenance."
+        )
+    else:
+        way = "The rollout goes on once it is available, or in maintenance."
+    return hold(Reason.POD_UNAVAILABLE, f"{problem}. {way}")
+
+
+def replacing(names: Sequence[str]) -> str:
+    return f"Replacing {listed(names)}: waiting until {'it is' if len(names) == 1 else 'they are'} Ready."

@@ -1,0 +1,76 @@
+"""What people should know, though it does not hold the rollout up."""
+
+from collections.abc import Iterator
+
+from steadyroll.model import keys, rights
+from steadyroll.model.progress import Phase
+from steadyroll.model.questions import May
+from steadyroll.plan import victoria_metrics
+from steadyroll.plan.close import needs_advance, owed
+from steadyroll.plan.guards import MAX_WINDOW, budgets_over
+from steadyroll.plan.say import counted, listed
+from steadyroll.plan.view import SetView, View
+
+_MOST = 20
+
+
+def warnings_for(view: View, phase: Phase) -> list[str]:
+    found = list(view.scope.remarks.warnings)
+    if view.ledger.rollback and not view.rolling_back:
+        found.append("Someone changed the template during the rollback. Their template stays, and is being rolled.")
+    elif view.ledger.rollback:
+        found.append("Only the cluster's template is restored. Revert it in git too, or the next sync brings it back.")
+    for owner in view.targeted:
+        found += _about_pace(view, owner)
+        if phase.closed or phase is Phase.DEFERRED:
+            found += _left_behind(view, owner, phase)
+    return list(dict.fromkeys(found))[:_MOST]
+
+
+def _about_pace(view: View, owner: SetView) -> Iterator[str]:
+    budget = owner.member.budget
+    if not owner.member.rolled:
+        yield f"{owner.name} is not rolled while it has the annotation {keys.SET_PAUSED}."
+    if owner.book.target_moved:
+        yield f"The template of {owner.name} changed midway: the target moved to {owner.sts.update_revision}."
+    if not owner.remaining:
+        return
+    if owner.sts.strategy.type == "RollingUpdate" and owner.book.images_written and view.ledger.restart is None:
+        yield f"{owner.name} is not taken over yet, so Kubernetes may be rolling it by itself."
+    marked = sum(replica.in_maintenance for replica in owner.replicas)
+    if marked and not view.spec.maintenance_spends_budget:
+        yield (
+            f"Up to {counted(min(marked + budget, len(owner.replicas)))} of {owner.name} can be down at once: {marked} "
+            f"in maintenance and a budget of {budget}. maintenanceSpendsBudget counts both."
+        )
+    if min(budget, len(owner.remaining)) > MAX_WINDOW:
+        yield f"At most {MAX_WINDOW} pods of {owner.name} are replaced at once."
+    for limit in budgets_over(view, owner.remaining[0]):
+        if limit.width < min(budget, len(owner.replicas)):
+            yield (
+                f"PodDisruptionBudget {limit.name} lets {counted(limit.width)} be down, so {owner.name} cannot use its "
+                f"budget of {budget}. removal: delete does not ask it."
+            )
+
+
+def _left_behind(view: View, owner: SetView, phase: Phase) -> Iterator[str]:
+    sts = owner.sts
+    if phase.closed and sts.taken_over:
+        yield (
+            f"{sts.name} is left on OnDelete, so a new template rolls nothing by itself. A later rollout hands the "
+            "strategy back, and so does release once no pod is outdated."
+        )
+    if phase.closed and (pods := [replica.name for replica in owed(owner)]):
+        yield f"Kubernetes will not recreate {listed(pods)}. A later rollout or release does."
+    if view.ledger.held and owner.member.rolled and owner.observed and needs_advance(owner):
+        right = rights.ADVANCE.rights[0]
+        may = view.snapshot.ask(May(right))
+        why = "" if may else " " + rights.missing_right(right, view.spec.namespace)
+        yield f"status.currentRevision of {sts.name} is still the old one, which matters only under a partition.{why}"
+    if view.ledger.held and (resource := victoria_metrics.owner_of(sts)):
+        outdated = [replica.name for replica in owner.replicas if replica.outdated]
+        effect = f"{listed(outdated)} is replaced, in maintenance or not" if outdated else "no pod restarts"
+        yield (
+            f"Once {resource.kind} {resource.name} is unpaused, its operator restores its own template and strategy. "
+            f"If that template is unchanged, {effect}."
+        )
