@@ -1,0 +1,178 @@
+"""Raw JSON requests to the API server. The generated client's models are ten times slower, and hide the status."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, Self, TypeVar
+
+import aiohttp
+from pydantic_core import from_json, to_json
+
+from steadyroll.activities.kube.credentials import Credentials, load_credentials
+from steadyroll.activities.kube.errors import Denied, KubeError, Refused, Unreachable
+from steadyroll.model.keys import FIELD_MANAGER
+from steadyroll.model.rights import Right
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+MERGE = "application/merge-patch+json"
+STRATEGIC = "application/strategic-merge-patch+json"
+
+_TIMEOUT = 10
+_PAGE = 500
+_RBAC = re.compile(r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)" in the namespace "([^"]+)"')
+
+
+class Api:
+    """An async context manager. Every failure is a `KubeError`."""
+
+    def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
+        self._source = (kubeconfig, context)
+
+    async def __aenter__(self) -> Self:
+        await self._load()
+        self._session = aiohttp.ClientSession(
+            # Each watch keeps a connection, and must never make a removal wait for one.
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(total=None, connect=_TIMEOUT),
+            headers={"User-Agent": FIELD_MANAGER},
+            read_bufsize=2**21,
+            trust_env=True,
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    @property
+    def host(self) -> str:
+        return self._credentials.host
+
+    async def _load(self) -> None:
+        self._credentials: Credentials = await asyncio.to_thread(load_credentials, *self._source)
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        *,
+        params: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+    ) -> Json:
+        async with self._open(method, path, params, body, content_type, _TIMEOUT) as response:
+            return self._decode(await response.read())
+
+    async def get(self, path: str) -> Json | None:
+        """None if there is no such object."""
+        try:
+            return await self.request("GET", path)
+        except Refused as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def list(self, path: str, parse: Callable[[Json], T | None], **params: str) -> tuple[list[T], str]:
+        """A consistent list and its version. It is read in pages, so that the raw objects are never all in memory."""
+        items: list[T] = []
+        params = {"limit": str(_PAGE), **params}
+        while True:
+            page = await self.request("GET", path, params=params)
+            items += (item for raw in page["items"] or () if (item := parse(raw)) is not None)
+            if not (more := page["metadata"].get("continue")):
+                return items, page["metadata"]["resourceVersion"]
+            params["continue"] = more
+
+    @asynccontextmanager
+    async def watch(self, path: str, version: str, **params: str) -> AsyncIterator[AsyncIterator[tuple[str, Json]]]:
+        """Each event's type and object, until the server ends the watch."""
+
+        async def events(response: aiohttp.ClientResponse) -> AsyncIterator[tuple[str, Json]]:
+            async for line in response.content:
+                event = self._decode(line)
+                if event.get("type") in (None, "ERROR"):
+                    status = event.get("object", {})
+                    raise Refused(status.get("code", 500), status.get("message", "the watch failed"))
+                yield event["type"], event["object"]
+
+        params = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true", **params}
+        async with self._open("GET", path, params, None, "", None) as response:
+            yield events(response)
+
+    @asynccontextmanager
+    async def _open(
+        self,
+        method: str,
+        path: str,
+        params: Mapping[str, str] | None,
+        body: Json | None,
+        content_type: str,
+        timeout: float | None,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        try:
+            async with asyncio.timeout(timeout):
+                response = await self._send(method, path, params, body, content_type)
+                # The token was rotated before it was due. Nothing was done, so a write is safe to send again.
+                if response.status == 401:
+                    response.release()
+                    await self._load()
+                    response = await self._send(method, path, params, body, content_type)
+                async with response:
+                    if response.status >= 300:
+                        raise self._failure(response.status, await response.read())
+                    yield response
+        except (aiohttp.ClientError, OSError) as error:
+            # Only a connection error's own text is sure to hold no header and no body.
+            why = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
+            raise Unreachable(f"Kubernetes at {self.host} does not answer ({why})") from None
+
+    async def _send(
+        self, method: str, path: str, params: Mapping[str, str] | None, body: Json | None, content_type: str
+    ) -> aiohttp.ClientResponse:
+        credentials = self._credentials
+        headers = {} if body is None else {"Content-Type": content_type}
+        if authorization := await asyncio.to_thread(credentials.authorization):
+            headers["Authorization"] = authorization
+        return await self._session.request(
+            method,
+            credentials.host + path,
+            params=params,
+            data=None if body is None else to_json(body),
+            headers=headers,
+            ssl=credentials.tls,
+            server_hostname=credentials.server_name,
+            proxy=credentials.proxy,
+            allow_redirects=False,
+        )
+
+    def _decode(self, data: bytes) -> Json:
+        try:
+            document = from_json(data)
+        except ValueError:
+            document = None
+        if not isinstance(document, dict):
+            raise Unreachable(f"Kubernetes at {self.host} answers with something other than JSON")
+        return document
+
+    def _failure(self, status: int, data: bytes) -> KubeError:
+        try:
+            answer = self._decode(data)
+        except Unreachable:
+            answer = {}
+        if status == 401:
+            return Refused(status, f"Kubernetes at {self.host} does not accept the credentials; they may have expired")
+        if answer.get("kind") != "Status":
+            message = f"Kubernetes at {self.host}, or a proxy before it, answers HTTP {status}"
+            return Refused(status, message) if 400 <= status < 500 else Unreachable(message)
+        message = str(answer.get("message") or f"HTTP {status}")
+        if status == 403 and (denied := _RBAC.search(message)):
+            return Denied(Right(denied[1], denied[2], denied[3]), denied[4])
+        causes = [cause.get("message", "") for cause in (answer.get("details") or {}).get("causes", ())]
+        return Refused(status, without_specs(" ".join([message, *(each for each in causes if each not in message)])))
+
+
+def without_specs(message: str) -> str:
+    """A validation error may quote a value, a whole pod spec or a diff of two, and with it the environment."""
+    return re.split(r"\n|[{]|(?<=Invalid value)", message, maxsplit=1)[0].strip()[:500]

@@ -1,0 +1,53 @@
+"""Where the API server is, and who we are: from a kubeconfig or the pod's service account. All of it may block."""
+
+import os
+import ssl
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from steadyroll.activities.kube.errors import KubeError
+
+
+@dataclass(frozen=True)
+class Credentials:
+    host: str
+    tls: ssl.SSLContext
+    server_name: str | None
+    proxy: str | None
+    _configuration: Any
+
+    def authorization(self) -> str | None:
+        """The client's hook reads a rotated token, or runs an exec plugin again, when it is due."""
+        token: str | None = self._configuration.get_api_key_with_prefix("BearerToken", alias="authorization")
+        return token.strip() if token else None
+
+
+def load_credentials(kubeconfig: str | None, context: str | None) -> Credentials:
+    # Imported late, since it is slow. The synchronous loader, since only that one refreshes exec plugins' tokens.
+    from kubernetes import client, config
+
+    configuration = client.Configuration(proxy="")
+    path = kubeconfig or os.environ.get("KUBECONFIG")
+    try:
+        if not path and not context and "KUBERNETES_SERVICE_HOST" in os.environ:
+            path = "the pod's service account"
+            config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
+        else:
+            path = path or "~/.kube/config"
+            config.load_kube_config(path, context, configuration, persist_config=False)  # type: ignore[no-untyped-call]
+        tls = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
+        # The certificate authorities of older clusters lack extensions that Python 3.13 asks for, and kubectl does not.
+        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        if configuration.cert_file:
+            tls.load_cert_chain(configuration.cert_file, configuration.key_file)
+    except (config.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError) as error:
+        # A parser's message quotes the file, which holds credentials.
+        why = str(error).rstrip(".") if isinstance(error, config.ConfigException | OSError) else "it is no kubeconfig"
+        raise KubeError(f"Cannot use {path}: {why}. Set KUBECONFIG to a file that kubectl accepts.") from None
+    if not configuration.verify_ssl:
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    return Credentials(
+        configuration.host, tls, configuration.tls_server_name, configuration.proxy or None, configuration
+    )

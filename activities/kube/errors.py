@@ -1,0 +1,29 @@
+"""The ways in which a request to Kubernetes fails."""
+
+from steadyroll.model.rights import Right, missing_right
+
+
+class KubeError(Exception):
+    """The message is fit for people, and holds no credential."""
+
+
+class Unreachable(KubeError):
+    """No answer from Kubernetes itself. A write may have landed, or may yet."""
+
+
+class Stale(KubeError):
+    """The object is no longer as the plan saw it, so nothing was sent."""
+
+
+class Refused(KubeError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Denied(Refused):
+    """RBAC, rather than an admission policy, says no."""
+
+    def __init__(self, right: Right, namespace: str) -> None:
+        super().__init__(403, missing_right(right, namespace))
+        self.right = right

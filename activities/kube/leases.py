@@ -1,0 +1,48 @@
+"""Reads and writes a rollout's Lease. Every write is preconditioned on the version that was read."""
+
+import json
+from contextlib import suppress
+
+from steadyroll.activities.kube.api import Api
+from steadyroll.activities.kube.errors import Stale
+from steadyroll.activities.kube.kinds import LEASES
+from steadyroll.model import keys
+from steadyroll.model.lease import Lease, Record
+from steadyroll.model.steps import WriteLease
+
+
+async def read_lease(api: Api, namespace: str, name: str) -> Lease:
+    if (raw := await api.get(LEASES.path(namespace, name))) is None:
+        return Lease(name)
+    annotations, record = raw["metadata"].get("annotations", {}), None
+    with suppress(ValueError):
+        record = Record.model_validate_json(annotations.pop(keys.RECORD, ""))
+    held = bool(raw.get("spec", {}).get("holderIdentity"))
+    return Lease(name, raw["metadata"]["resourceVersion"], held, record, annotations)
+
+
+async def put_lease(api: Api, namespace: str, lease: Lease, record: Record | None, *, held: bool = True) -> None:
+    annotations = dict(lease.annotations)
+    if record:
+        stored = {"format": record.format, **record.model_dump(mode="json", exclude_defaults=True)}
+        annotations[keys.RECORD] = json.dumps(stored, separators=(",", ":"))
+    body = {
+        "metadata": {
+            "name": lease.name,
+            "resourceVersion": lease.version,
+            "labels": {"app.kubernetes.io/managed-by": keys.FIELD_MANAGER},
+            "annotations": annotations,
+        },
+        "spec": {"holderIdentity": record.holder.workflow_id if record and held else None},
+    }
+    if lease.version is None:
+        await api.request("POST", LEASES.path(namespace), body)
+    else:
+        await api.request("PUT", LEASES.path(namespace, lease.name), body)
+
+
+async def write_lease(api: Api, namespace: str, change: WriteLease, *, held: bool = True) -> None:
+    lease = await read_lease(api, namespace, change.name)
+    if lease.version != change.version:
+        raise Stale("someone else has just written it")
+    await put_lease(api, namespace, lease, change.record, held=held)

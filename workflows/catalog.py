@@ -1,0 +1,10 @@
+"""Every workflow, and the sandbox in which they run."""
+
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+from steadyroll.workflows.statefulset import StatefulSetRollout
+
+WORKFLOWS = (StatefulSetRollout,)
+
+# Our modules hold no state, and importing them again would cost 30 ms for each workflow.
+RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("steadyroll", "pydantic_core"))

@@ -1,0 +1,42 @@
+"""Decodes what people send without ever raising: an exception would drop a signal, or fail a task for ever."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic_core import to_json
+from temporalio.api.common.v1 import Payload
+from temporalio.common import RawValue
+from temporalio.contrib.pydantic import PydanticPayloadConverter
+from temporalio.converter import DataConverter
+
+from steadyroll.model.base import MAX_INPUT_BYTES, InputError
+
+
+class _Forgiving(PydanticPayloadConverter):
+    def from_payloads(self, payloads: Sequence[Payload], type_hints: list[type] | None = None) -> list[Any]:
+        hints: list[Any] = type_hints or []
+        if any(hint not in (None, Any, object) for hint in hints):
+            return super().from_payloads(payloads, type_hints)
+        return [self._untyped(payload) for payload in payloads]
+
+    def _untyped(self, payload: Payload) -> Any:
+        try:
+            if payload.metadata.get("encoding") in (b"json/plain", b"binary/null"):
+                return super().from_payloads([payload])[0]
+        except Exception:
+            pass
+        return RawValue(payload)
+
+
+DATA_CONVERTER = DataConverter(payload_converter_class=_Forgiving)
+
+
+def the_payload(args: Sequence[object]) -> object:
+    """The one JSON value of an input or a signal, or None."""
+    if len(args) > 1:
+        raise InputError(f"got {len(args)} payloads; send one JSON value")
+    if args and isinstance(args[0], RawValue):
+        raise InputError("the payload is not JSON; a text needs its quotes, as in '\"cache-3\"'")
+    if args and len(to_json(args[0])) > MAX_INPUT_BYTES:
+        raise InputError(f"the payload is larger than {MAX_INPUT_BYTES // 1024} KiB")
+    return args[0] if args else None

@@ -1,0 +1,250 @@
+"""What every kind of rollout shares: pause, resume, cancellation, progress, and the wait for the next decision.
+
+Signals, cancellation and timers only change the state. Whatever follows from that is the planner's decision.
+"""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
+from typing import ClassVar, Generic, TypeVar
+
+from temporalio import workflow
+from temporalio.common import RawValue, RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError
+
+from steadyroll.model import exchange
+from steadyroll.model.base import Frozen, InputError, quoted, suggestion
+from steadyroll.model.exchange import BaseDecision, Release, Shown
+from steadyroll.model.ledger import Refusal, restamped
+from steadyroll.model.progress import Phase, Progress
+from steadyroll.model.reasons import Reason
+from steadyroll.model.signals import Note
+from steadyroll.model.state import BaseState, Brake
+from steadyroll.model.steps import Done, Patch, Sleep, WriteLease
+from steadyroll.model.target import MEMO_KEY
+from steadyroll.workflows.payloads import the_payload
+
+S = TypeVar("S", bound=BaseState)
+D = TypeVar("D", bound=BaseDecision)
+R = TypeVar("R", bound=Frozen)
+
+_STARTING = Progress(phase=Phase.ROLLING, reason=Reason.STARTING, message="Reading the cluster.")
+_KEEP_TRYING = RetryPolicy(initial_interval=timedelta(milliseconds=100), maximum_interval=timedelta(seconds=2))
+_WRITE_TIMEOUT = timedelta(seconds=30)
+_WRITE_HEARTBEAT = timedelta(seconds=3)
+
+
+class Carried(Frozen):
+    """What continue-as-new hands on, beside the state."""
+
+    progress: Progress
+    shown: Shown
+    unplanned: int = 0
+
+
+class Rollout(Generic[S]):
+    """A subclass gives `state_type`, `signals`, `begin` and `roll`."""
+
+    state_type: type[S]
+    signals: ClassVar[tuple[str, ...]]
+
+    def __init__(self, args: Sequence[object]) -> None:
+        self._progress, self._shown = _STARTING.but(since=workflow.now()), Shown.of(_STARTING)
+        self._timer: asyncio.Task[None] | None = None
+        self._writing = False
+        # Counts changes of the state, so that a decision made before one is dropped.
+        self._changes = 0
+        self._unplanned = 0
+        former_run = workflow.info().continued_run_id
+        # A retry or a cron run has a former run too, but the user's own input.
+        if former_run and len(args) == 3 and args[0] == "continued":
+            self.state = self.state_type.model_validate(args[1]).but(former_run=former_run)
+            carried = Carried.model_validate(args[2])
+            self._progress, self._shown, self._unplanned = carried.progress, carried.shown, carried.unplanned
+            return
+        try:
+            if (payload := the_payload(args)) is None:
+                raise InputError('there is none; give a JSON object such as {"name": "cache"}')
+            self.state = self.begin(payload)
+        except InputError as error:
+            message = f"Bad input: {error}"
+            self._progress = self._progress.but(phase=Phase.FAILED, reason=Reason.INVALID_INPUT, message=message)
+
+    def begin(self, payload: object) -> S:
+        """The first state, or `InputError`."""
+        raise NotImplementedError
+
+    async def roll(self) -> None:
+        """The loop. It ends with `close`."""
+        raise NotImplementedError
+
+    async def execute(self) -> Progress:
+        if not self._progress.phase.closed:
+            if (target := self.state.target.workflow_id(workflow.info().task_queue)) != workflow.memo().get(MEMO_KEY):
+                workflow.upsert_memo({MEMO_KEY: target})
+            self._set_alarm(self._shown.alarm)
+            rolling = asyncio.create_task(self.roll())
+            while not rolling.done():
+                try:
+                    await asyncio.shield(rolling)
+                except asyncio.CancelledError:
+                    self.change(self.state.but(cancelled=True))
+            rolling.result()
+        result = self.progress()
+        if result.phase is Phase.CANCELLED:
+            raise asyncio.CancelledError
+        if result.phase in (Phase.FAILED, Phase.ROLLED_BACK):
+            raise ApplicationError(result.message, result, type=result.reason, non_retryable=True)
+        return result
+
+    async def decide(self, activity: str, request: Callable[[Shown], Frozen], result_type: type[D]) -> D:
+        """Waits for a decision that was made from the present state, and publishes it."""
+        while True:
+            # A new run would not know of a cancellation.
+            if workflow.info().is_continue_as_new_suggested() and workflow.cancellation_reason() is None:
+                carried = Carried(progress=self._progress, shown=self._shown, unplanned=self._unplanned)
+                workflow.continue_as_new(args=["continued", self.state, carried])
+            changes = self._changes
+            wait: workflow.ActivityHandle[D] = workflow.start_activity(
+                activity,
+                request(self._shown),
+                result_type=result_type,
+                start_to_close_timeout=timedelta(days=7),
+                heartbeat_timeout=self._shown.heartbeat_timeout,
+                retry_policy=_KEEP_TRYING,
+                summary=self._progress.reason,
+            )
+            await workflow.wait_condition(lambda: wait.done() or self._changes != changes)  # noqa: B023
+            if self._changes == changes:
+                self._accept(wait.result())
+                return wait.result()
+            # A cancellation reaches the activity only with its next heartbeat, so it is not awaited.
+            wait.add_done_callback(lambda dropped: dropped.cancelled() or dropped.exception())
+            wait.cancel()
+
+    async def attempt(
+        self, activity: str, request: Frozen, result_type: type[R], subject: str, context: str = ""
+    ) -> R | None:
+        """One try of a write. None if the worker died or hung in it, so that its outcome is not known."""
+        self._writing = True
+        try:
+            result: R = await workflow.execute_activity(
+                activity,
+                request,
+                result_type=result_type,
+                schedule_to_close_timeout=_WRITE_TIMEOUT,
+                heartbeat_timeout=_WRITE_HEARTBEAT,
+                retry_policy=RetryPolicy(maximum_attempts=1),
+                summary=subject,
+            )
+            return result
+        except ActivityError as error:
+            message = f"the worker did not report back ({error.cause})"[:500]
+            refusal = Refusal(cause="unknown", subject=subject, message=message, at=workflow.now(), context=context)
+            self.state = self.state.but(ledger=self.state.ledger.refused(refusal))
+            return None
+        finally:
+            self._writing = False
+
+    async def close(self, step: Done, progress: Progress, seen: bool) -> None:
+        """The closed phase is published last, so that whoever sees it can start the next rollout at once."""
+        if step.release:
+            release = Release(namespace=self.state.target.namespace, change=step.release)
+            await self.attempt(exchange.RELEASE_LEASE, release, Frozen, f"release Lease {step.release.name}")
+        self._publish(progress, seen)
+
+    def _accept(self, decision: BaseDecision) -> None:
+        step, now = decision.step, max(workflow.now(), decision.now)
+        ledger = restamped(decision.ledger, decision.now, now)
+        self.state = self.state.but(ledger=ledger)
+        # Writing the Lease is no news, and would make a long wait flicker at each continue-as-new.
+        if isinstance(step, Done) or (isinstance(step, Patch) and isinstance(step.change, WriteLease)):
+            return
+        alarm = None
+        if isinstance(step, Sleep):
+            moved = ledger != decision.ledger and step.until != self._shown.alarm
+            alarm = step.until + (now - decision.now) if moved else step.until
+        if alarm != self._shown.alarm:
+            self._set_alarm(alarm)
+        self._shown = Shown.of(decision.progress, alarm)
+        self._publish(decision.progress.but(next_at=alarm or decision.progress.next_at), decision.seen)
+
+    def _publish(self, progress: Progress, seen: bool) -> None:
+        last = self._progress
+        if not seen:
+            progress = last.but(**{field: getattr(progress, field) for field in _SAID_WITHOUT_SIGHT})
+        self._progress = progress.but(since=last.since if progress.phase is last.phase else workflow.now())
+        self._unplanned = 0
+        workflow.set_current_details(
+            f"{progress.phase} ({progress.reason}): {progress.updated}/{progress.total} updated"
+        )
+
+    def _set_alarm(self, alarm: datetime | None) -> None:
+        async def sleep(until: datetime) -> None:
+            if until > workflow.now():
+                await workflow.sleep(until - workflow.now() + timedelta(milliseconds=1), summary="delay")
+            self._shown = self._shown.but(alarm=None)
+            self._changes += 1
+
+        if self._timer:
+            self._timer.cancel()
+        self._timer = asyncio.create_task(sleep(alarm)) if alarm else None
+
+    def change(self, state: S) -> None:
+        self.state = state
+        self._changes += 1
+        self._unplanned += 1
+
+    def steer(self, signal: str, args: Sequence[object], apply: Callable[[object], S]) -> None:
+        """Temporal has acknowledged the signal already. One that makes no sense may have meant to protect a pod."""
+        if self._progress.phase.closed:
+            return
+        try:
+            self.change(apply(the_payload(args)))
+        except ValueError as error:
+            problem = f"The signal {signal} was not understood: {str(error).rstrip('.')}"
+            problem += "" if problem.endswith("?") else "."
+            self.change(self.state.warned(problem).but(brake=Brake.by(problem, Reason.BAD_SIGNAL)))
+
+    @workflow.signal(description="Remove no more pods. Payload: none, or a reason.")
+    def pause(self, *args: object) -> None:
+        def paused(payload: object) -> S:
+            reason = Note.of(payload).reason.rstrip(".")
+            return self.state.but(brake=Brake.by(f"Paused: {reason}." if reason else "Paused by signal."))
+
+        self.steer("pause", args, paused)
+
+    @workflow.signal(description="Go on. Payload: none, or a reason.")
+    def resume(self, *args: object) -> None:
+        def resumed(payload: object) -> S:
+            Note.of(payload)
+            return self.state.but(brake=None, resumed=True)
+
+        self.steer("resume", args, resumed)
+
+    @workflow.signal(dynamic=True)
+    def unknown_signal(self, name: str, args: Sequence[RawValue]) -> None:
+        def refuse(_: object) -> S:
+            raise InputError(f"there is no such signal; {suggestion(name, list(self.signals))}")
+
+        self.steer(quoted(name), (), refuse)
+
+    @workflow.query(description="The phase, why it waits, and the counts.")
+    def progress(self) -> Progress:
+        progress = self._progress
+        if not hasattr(self, "state"):
+            return progress
+        progress = progress.but(warnings=(*self.state.warnings, *progress.warnings))
+        if progress.phase.closed or not self._unplanned:
+            return progress
+        # The planner has yet to see the latest signals, but pause and resume need no cluster to take effect.
+        progress, brake = progress.but(pending_signals=self._unplanned), self.state.brake
+        if brake and not self._writing and not self.state.ledger.attempt_may_land(workflow.now()):
+            return progress.but(phase=Phase.PAUSED, reason=brake.reason, message=brake.message, next_at=None, eta=None)
+        if not brake and self.state.resumed and progress.reason in _LIFTED_BY_RESUME:
+            return progress.but(phase=Phase.ROLLING, reason=Reason.RESUMING, message="Resuming.")
+        return progress
+
+
+_SAID_WITHOUT_SIGHT = ("phase", "reason", "message", "warnings", "next_at", "eta")
+_LIFTED_BY_RESUME = (Reason.PAUSED, Reason.CHECKPOINT, Reason.BAD_SIGNAL)

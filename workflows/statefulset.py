@@ -1,0 +1,107 @@
+"""`StatefulSetRollout`: delete a pod, wait until it is Ready, sleep for the delay, go on."""
+
+from typing import assert_never
+
+from temporalio import workflow
+
+from steadyroll.model import exchange
+from steadyroll.model.base import InputError
+from steadyroll.model.exchange import Decision, DeletePods, Outcome, Wait, Write
+from steadyroll.model.ledger import ATTEMPT_DEADLINE, LANDING, restamped
+from steadyroll.model.names import pod_names
+from steadyroll.model.progress import Progress
+from steadyroll.model.signals import Maintenance
+from steadyroll.model.spec import StatefulSetSpec, Tuning
+from steadyroll.model.state import Brake, Mark, State
+from steadyroll.model.steps import Create, Done, Hold, Patch, Pause, Remove, Sleep
+from steadyroll.workflows.rollout import Rollout
+
+
+@workflow.defn
+class StatefulSetRollout(Rollout[State]):
+    state_type = State
+    signals = ("pause", "resume", "add_maintenance", "remove_maintenance", "configure")
+
+    @workflow.init
+    def __init__(self, *args: object) -> None:
+        super().__init__(args)
+
+    @workflow.run
+    async def run(self, *args: object) -> Progress:
+        return await self.execute()
+
+    async def roll(self) -> None:
+        while True:
+            decision = await self.wait_until_ready()
+            match step := decision.step:
+                case Remove():
+                    await self.delete_pods(step)
+                case Sleep() | Hold():
+                    pass  # Published, and a Sleep's timer runs beside the next wait, which keeps watching.
+                case Create() | Patch():
+                    await self.write(step)
+                case Pause():
+                    self.stop_for(step)
+                case Done():
+                    return await self.close(step, decision.progress, decision.seen)
+                case _:
+                    assert_never(step)
+
+    async def wait_until_ready(self) -> Decision:
+        decision = await self.decide(
+            exchange.WAIT_UNTIL_READY, lambda shown: Wait(state=self.state, shown=shown), Decision
+        )
+        if decision.checked:
+            self.state = self.state.but(unchecked=())
+        return decision
+
+    async def delete_pods(self, step: Remove) -> None:
+        """The ledger has the pods before the request, and keeps them if its outcome is never heard of."""
+        request = DeletePods(state=self.state, step=step, deadline=workflow.now() + ATTEMPT_DEADLINE)
+        self.state = self.state.but(ledger=self.state.ledger.attempted(step.pods, request.deadline + LANDING))
+        self.learn(await self.attempt(exchange.DELETE_PODS, request, Outcome, step.subject, step.context))
+
+    async def write(self, step: Create | Patch) -> None:
+        request = Write(namespace=self.state.spec.namespace, ledger=self.state.ledger, step=step)
+        self.learn(await self.attempt(exchange.WRITE, request, Outcome, step.subject))
+
+    def learn(self, outcome: Outcome | None) -> None:
+        if outcome:
+            self.state = self.state.but(ledger=restamped(outcome.ledger, outcome.now, workflow.now()))
+
+    def stop_for(self, step: Pause) -> None:
+        """A checkpoint, or a signal that named an unknown pod."""
+        state = self.state.warned(step.message).unmarked(step.unknown_pods) if step.unknown_pods else self.state
+        ledger = state.ledger.but(checkpoints=(*state.ledger.checkpoints, *step.checkpoints))
+        self.state = state.but(ledger=ledger, unchecked=(), brake=Brake.by(step.message, step.reason))
+
+    def begin(self, payload: object) -> State:
+        spec = StatefulSetSpec.parse(payload)
+        return State(spec=spec).marked(Mark(pods=pod_names(spec.maintenance, spec.name)), workflow.now())
+
+    @workflow.signal(description='Leave pods alone. Payload: 3, [3, 5], "cache-3", or {"pods", "duration", "reason"}.')
+    def add_maintenance(self, *args: object) -> None:
+        def added(payload: object) -> State:
+            asked = Maintenance.of(payload)
+            pods, now = pod_names(asked.pods, self.state.spec.name), workflow.now()
+            mark = Mark(pods=pods, reason=asked.reason, until=now + asked.duration if asked.duration else None)
+            return self.state.marked(mark, now).naming(pods)
+
+        self.steer("add_maintenance", args, added)
+
+    @workflow.signal(description="Roll these pods again. Payload: as for add_maintenance.")
+    def remove_maintenance(self, *args: object) -> None:
+        def removed(payload: object) -> State:
+            pods = pod_names(Maintenance.of(payload).pods, self.state.spec.name)
+            return self.state.unmarked(pods).naming(pods)
+
+        self.steer("remove_maintenance", args, removed)
+
+    @workflow.signal(description="Payload: any of delay, maxUnavailable, readyTimeout and removal.")
+    def configure(self, *args: object) -> None:
+        def configured(payload: object) -> State:
+            if not (changes := Tuning.parse(payload).given()):
+                raise InputError("give any of delay, maxUnavailable, readyTimeout and removal")
+            return self.state.but(spec=self.state.spec.but(**changes))
+
+        self.steer("configure", args, configured)
