@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint bench checkout
+.PHONY: demo test lint bench chaos simulate histories checkout
 
 demo: $(READY)
 	$(BIN)/steadyroll demo
@@ -18,7 +18,17 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 bench: $(READY)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --requirement bench/requirements.txt
 	$(BIN)/python -m bench $(ARGS)
+
+chaos: $(READY)
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+simulate: $(READY)
+	$(BIN)/python -m tests.simulation $(ARGS)
+
+histories: $(READY)
+	$(BIN)/python -m tests.replay.record $(ARGS)
 
 $(READY): requirements-dev.txt pyproject.toml | checkout
 	@test -x $(BIN)/pip || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \

@@ -1,0 +1,61 @@
+"""What benchmarks share: a namespace with a client and workers, and the cost of a process."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+import psutil
+from temporalio.client import Client
+
+from tests.support import rollouts
+from tests.support.cluster import Cluster
+from tests.support.worker import WorkerProcess
+from tests.support.workflows import Started, terminate_open
+
+
+@dataclass
+class Rig:
+    cluster: Cluster
+    temporal: Client
+    workers: list[WorkerProcess] = field(default_factory=list)
+
+    @property
+    def task_queue(self) -> str:
+        return self.cluster.namespace
+
+    async def start_worker(self, *args: str) -> WorkerProcess:
+        log = self.cluster.folder / f"worker-{len(self.workers)}.log"
+        self.workers.append(WorkerProcess(self.task_queue, *args, env=self.cluster.env, log=log))
+        await self.workers[-1].start()
+        return self.workers[-1]
+
+    async def roll(self, **spec: object) -> rollouts.Run:
+        return await rollouts.start(self.cluster, self.temporal, self.task_queue, **spec)
+
+
+@asynccontextmanager
+async def rig(sandbox):
+    started = Started()
+    async with Cluster.create(sandbox) as cluster:
+        made = Rig(cluster, await Client.connect(sandbox.temporal_address, interceptors=[started]))
+        try:
+            yield made
+        finally:
+            await terminate_open(made.temporal, made.task_queue, started.ids)
+            for worker in made.workers:
+                worker.kill()
+
+
+def memory_mib(worker: WorkerProcess) -> float:
+    return psutil.Process(worker.process.pid).memory_info().rss / 2**20
+
+
+def cpu_seconds(worker: WorkerProcess) -> float:
+    return sum(psutil.Process(worker.process.pid).cpu_times()[:2])
+
+
+async def percent_of_a_core(worker: WorkerProcess, seconds: float) -> float:
+    cpu, began = cpu_seconds(worker), time.monotonic()
+    await asyncio.sleep(seconds)
+    return 100 * (cpu_seconds(worker) - cpu) / (time.monotonic() - began)
