@@ -36,6 +36,20 @@ class Run:
         except TimeoutError:
             raise AssertionError(f"Still open after {timeout} s: {await self.progress()}") from None
 
+    async def ends(self, phase, mentions="", **fields):
+        """The last progress, which must have this phase and these fields, and `mentions` in its message."""
+        progress = await self.result()
+        assert (fields | {"phase": phase}).items() <= progress.items(), progress
+        assert mentions in progress["message"], progress
+        return progress
+
+    async def events(self):
+        """The history of the latest run."""
+        return (await self.handle.fetch_history()).events
+
+    async def fired_timers(self):
+        return sum(event.HasField("timer_fired_event_attributes") for event in await self.events())
+
 
 async def start(cluster, temporal, task_queue, *, workflow="StatefulSetRollout", id=None, **spec):
     """Starts a rollout in the cluster's namespace, of the set `cache` unless `name` or `group` is given."""
