@@ -3,12 +3,16 @@
 import hashlib
 
 from steadyroll.model import keys
-from steadyroll.model.snapshot import StatefulSet
+from steadyroll.model.snapshot import StatefulSet, Workload
 
 
-def change_of(sts: StatefulSet) -> str | None:
-    """A fingerprint of the template and the policy, for a set that the watcher looks after."""
-    if not sts.auto:
+def change_of(workload: Workload) -> str | None:
+    """A fingerprint of the template and the policy, or None for what the watcher does not look after.
+
+    Leases keep it, so another formula would make every cancelled rollout start again.
+    """
+    sts = workload if isinstance(workload, StatefulSet) else None
+    if not workload.auto or (sts and sts.strategy.type != "OnDelete"):
         return None
-    facts = (sts.uid, sts.update_revision, sts.annotations.get(keys.SPEC, ""))
+    facts = (workload.uid, sts.update_revision if sts else "", workload.annotations.get(keys.SPEC, ""))
     return hashlib.sha256("\0".join(facts).encode()).hexdigest()[:16]
