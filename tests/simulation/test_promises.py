@@ -1,0 +1,148 @@
+"""Each of the auditor's checks can fail, and only what the guarantees exempt is exempt."""
+
+import pytest
+
+from tests.support.audit import PodEvent
+from tests.support.promises import Ending, Story, assert_kept, broken
+
+
+class Tale:
+    """Sets of three Ready pods on revision `old`, whose target is `new`."""
+
+    def __init__(self, *owners, lag=0, **settings):
+        self.story, self.events, self.uids = Story(lag=lag, ending=Ending("Cancelled")), [], {}
+        for owner in owners:
+            for setting, value in {"replicas": 3, "target": "new", **settings}.items():
+                self.story.note(setting, owner, value)
+            for ordinal in range(3):
+                self.back(f"{owner}-{ordinal}", 0, "old")
+
+    def enters(self, pod, state, at):
+        self.events.append(PodEvent(pod[0], pod, self.uids[pod], state, at))
+
+    def goes(self, pod, at, *, outside=False):
+        self.enters(pod, "gone", at)
+        if outside:
+            self.story.outside.add(self.uids[pod])
+
+    def back(self, pod, at, revision="new"):
+        self.uids[pod] = f"{pod}@{at}"
+        self.story.revisions[self.uids[pod]] = revision
+        self.enters(pod, "ready", at)
+
+    @property
+    def broken(self):
+        return [each.promise for each in broken(self.events, self.story)]
+
+
+@pytest.mark.parametrize(("budget", "verdict"), [(1, ["budget"]), (2, [])])
+def test_two_pods_down_need_a_budget_of_two(budget, verdict):
+    tale = Tale("a", budget=budget, lag=30)
+    tale.goes("a-2", 10)
+    tale.goes("a-1", 11)
+    assert tale.broken == verdict
+
+
+@pytest.mark.parametrize(("evicted", "verdict"), [(7, ["budget"]), (9, [])])
+def test_an_outside_eviction_is_exempt_only_after_the_last_check(evicted, verdict):
+    tale = Tale("a", lag=30)
+    tale.story.checked[tale.uids["a-2"]] = 8
+    tale.goes("a-0", evicted, outside=True)
+    tale.goes("a-2", 10)
+    assert tale.broken == verdict
+
+
+def test_a_pod_in_maintenance_spends_no_budget_but_blocks_other_sets():
+    tale = Tale("a", "b")
+    tale.story.begin("maintenance", 1, "a-0")
+    tale.enters("a-0", "unready", 2)
+    tale.goes("a-2", 10)
+    assert tale.broken == []
+    tale.back("a-2", 11)
+    tale.goes("b-2", 12)
+    assert tale.broken == ["one zone"]
+
+
+def test_lifted_maintenance_does_not_excuse_a_pod_that_the_rollout_then_took():
+    tale = Tale("a", lag=30)
+    tale.story.begin("maintenance", 1, "a-2")
+    tale.story.end("maintenance", 9, "a-2")
+    tale.goes("a-2", 10)
+    tale.goes("a-1", 11)
+    assert tale.broken == ["budget"]
+
+
+@pytest.mark.parametrize(("flaps", "at", "verdict"), [(False, 19, ["budget"]), (False, 20, []), (True, 20, ["budget"])])
+def test_a_replacement_holds_its_slot_until_ready_unbroken_for_the_delay(flaps, at, verdict):
+    tale = Tale("a", delay=5)
+    tale.goes("a-2", 10)
+    tale.back("a-2", 15)
+    if flaps:
+        tale.enters("a-2", "unready", 16)
+        tale.enters("a-2", "ready", 17)
+    tale.goes("a-1", at)
+    assert tale.broken == verdict
+
+
+@pytest.mark.parametrize(("at", "verdict"), [(14, ["delay"]), (15, [])])
+def test_removals_are_the_delay_apart_however_wide_the_budget(at, verdict):
+    tale = Tale("a", delay=5, budget=3)
+    tale.goes("a-2", 10)
+    tale.goes("a-1", at)
+    assert tale.broken == verdict
+
+
+@pytest.mark.parametrize(
+    ("window", "pod", "promise"),
+    [("paused", None, "paused"), ("closed", None, "closed"), ("skipped", "a-2", "maintenance")],
+)
+@pytest.mark.parametrize("at", [4, 6, 9])
+def test_nothing_goes_from_a_report_until_it_is_lifted(window, pod, promise, at):
+    tale = Tale("a", lag=30)
+    tale.story.begin(window, 5, pod)
+    tale.story.end(window, 8, pod)
+    tale.goes("a-2", at)
+    assert tale.broken == ([promise] if at == 6 else [])
+
+
+def test_an_updated_pod_stays_unless_it_is_restarted():
+    tale = Tale("a", target="old")
+    tale.goes("a-2", 10)
+    assert tale.broken == ["updated"]
+    tale.story.restartable.add(tale.uids["a-2"])
+    assert tale.broken == []
+
+
+def test_a_scale_down_and_a_repair_spend_no_budget():
+    tale = Tale("a")
+    tale.enters("a-0", "unready", 1)
+    tale.enters("a-1", "unready", 1)
+    tale.story.note("replicas", "a", 2, at=5)
+    tale.goes("a-2", 6)
+    tale.goes("a-0", 7)
+    assert tale.broken == []
+
+
+def test_a_claim_that_was_made_anew_is_lost():
+    tale = Tale("a")
+    tale.story.claims_before, tale.story.claims_after = {"data-a-0": "1"}, {"data-a-0": "2"}
+    with pytest.raises(AssertionError, match="data-a-0"):
+        assert_kept(tale.events, tale.story)
+
+
+@pytest.mark.parametrize(
+    ("ending", "verdict"),
+    [
+        (None, ["ending"]),
+        (Ending("Blocked"), ["ending"]),
+        (Ending("Completed"), ["ending"]),
+        (Ending("CompletedWithSkips", skipped=("a-0",)), []),
+    ],
+)
+def test_a_rollout_ends_and_is_complete_only_if_its_pods_are(ending, verdict):
+    tale = Tale("a")
+    for at, pod in ((10, "a-2"), (20, "a-1")):
+        tale.goes(pod, at)
+        tale.back(pod, at + 1)
+    tale.story.ending = ending
+    assert tale.broken == verdict
