@@ -52,6 +52,41 @@ class SetProgress(Frozen):
     pods: str
 
 
+class LimitState(StrEnum):
+    HELD = "Held"
+    PENDING = "Pending"
+    CONTESTED = "Contested"
+    UNUSABLE = "Unusable"
+    RECREATE = "Recreate"
+
+
+class RestartState(StrEnum):
+    QUEUED = "Queued"
+    RESTARTING = "Restarting"
+    STALLED = "Stalled"
+    RESTARTED = "Restarted"
+    LEFT_OUT = "LeftOut"
+
+
+class VersionProgress(Frozen):
+    """One version of a WorkerDeployment. `docs/worker-deployments.md` describes every field."""
+
+    # Of its Deployment.
+    name: str
+    build_id: str
+    # None until the resource's status lists the version.
+    role: str | None
+    total: int
+    updated: int
+    available: int
+    # In pods, as Kubernetes applies them now. None under `Recreate`.
+    max_unavailable: int | None
+    max_surge: int | None
+    # A `LimitState` and a `RestartState`, as strings for the same cause as `Progress.reason`.
+    limits: str
+    restart: str | None = None
+
+
 class MaintenanceProgress(Frozen):
     """Pods that are in maintenance for one reason."""
 
@@ -79,3 +114,4 @@ class Progress(Frozen):
     warnings: tuple[str, ...] = ()
     pending_signals: int = 0
     sets: tuple[SetProgress, ...] = ()
+    versions: tuple[VersionProgress, ...] = ()

@@ -28,6 +28,8 @@ class Reason(StrEnum):
     CREATING_POD = "CreatingPod"
     RETRYING = "Retrying"
     ROLLING_BACK = "RollingBack"
+    APPLYING_LIMITS = "ApplyingLimits"
+    RESTARTING = "Restarting"
 
     PAUSED = "Paused", Phase.PAUSED
     PAUSED_BY_ANNOTATION = "PausedByAnnotation", Phase.PAUSED
@@ -48,21 +50,30 @@ class Reason(StrEnum):
     INTERNAL_ERROR = "InternalError", Phase.BLOCKED
     GATE_FAILING = "GateFailing", Phase.BLOCKED
     NO_PROMETHEUS = "NoPrometheus", Phase.BLOCKED
+    LIMIT_CONTESTED = "LimitContested", Phase.BLOCKED
+    LIMIT_UNUSABLE = "LimitUnusable", Phase.BLOCKED
+    DEPLOYMENT_PAUSED = "DeploymentPaused", Phase.BLOCKED
 
     READY_TIMEOUT = "ReadyTimeout", Phase.STALLED
     GATE_TIMEOUT = "GateTimeout", Phase.STALLED
+    PROGRESS_DEADLINE = "ProgressDeadline", Phase.STALLED
 
     IN_MAINTENANCE = "InMaintenance", Phase.DEFERRED
+
+    LIMITS_HOLD = "LimitsHold", Phase.ENFORCING
 
     COMPLETED = "Completed", Phase.COMPLETED
     NOTHING_TO_DO = "NothingToDo", Phase.COMPLETED
     RELEASED = "Released", Phase.COMPLETED
+    RESOURCE_DELETED = "ResourceDeleted", Phase.COMPLETED
+    VERSIONS_SKIPPED = "VersionsSkipped", Phase.COMPLETED_WITH_SKIPS
     PODS_SKIPPED = "PodsSkipped", Phase.COMPLETED_WITH_SKIPS
     ROLLED_BACK = "RolledBack", Phase.ROLLED_BACK
     CANCELLED = "Cancelled", Phase.CANCELLED
 
     INVALID_INPUT = "InvalidInput", Phase.FAILED
     NOT_FOUND = "NotFound", Phase.FAILED
+    NOT_INSTALLED = "NotInstalled", Phase.FAILED
     UID_MISMATCH = "UidMismatch", Phase.FAILED
     NAMESPACE_NOT_SERVED = "NamespaceNotServed", Phase.FAILED
     LEASE_HELD = "LeaseHeld", Phase.FAILED

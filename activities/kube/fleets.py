@@ -1,0 +1,105 @@
+"""Reads WorkerDeployments, of both kinds, and the Deployments that they control."""
+
+import asyncio
+
+from steadyroll.activities.kube.api import Api, Json
+from steadyroll.activities.kube.errors import Denied, KubeError, Refused
+from steadyroll.activities.kube.kinds import DEPLOYMENTS, Kind
+from steadyroll.activities.kube.parse import resource_fields, workload_fields
+from steadyroll.activities.kube.watch import Feed
+from steadyroll.model.fleet_snapshot import FORMER_KIND, KIND, Deployment, Fleet, Listing
+from steadyroll.model.fleet_spec import RoleName
+
+RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+
+_BUILD_ID = "temporal.io/build-id"
+_REVISION = "deployment.kubernetes.io/revision"
+
+
+def parse_fleet(raw: Json) -> Fleet:
+    status = raw.get("status") or {}
+    versions: list[tuple[RoleName, Json | None]] = [
+        ("current", status.get("currentVersion")),
+        ("target", status.get("targetVersion")),
+    ]
+    versions += [("deprecated", each) for each in status.get("deprecatedVersions") or ()]
+    listings = tuple(
+        Listing(role, each["buildID"], (each.get("deployment") or {}).get("name"))
+        for role, each in versions
+        if each and each.get("buildID")
+    )
+    return Fleet(**workload_fields(raw), kind=raw["kind"], listings=listings)
+
+
+def parse_deployment(raw: Json) -> Deployment | None:
+    """None for a Deployment that no WorkerDeployment controls."""
+    fields = resource_fields(raw)
+    if not fields["owner"] or fields["owner"].kind not in (KIND, FORMER_KIND):
+        return None
+    meta, spec, status = raw["metadata"], raw["spec"], raw.get("status", {})
+    rolling, pod = spec["strategy"].get("rollingUpdate", {}), spec["template"]["spec"]
+    probed = any("readinessProbe" in each or "startupProbe" in each for each in pod["containers"])
+    revision = meta.get("annotations", {}).get(_REVISION, "")
+    conditions = {each["type"]: each.get("reason") for each in status.get("conditions", ())}
+    return Deployment(
+        **fields,
+        build_id=fields["labels"].get(_BUILD_ID, ""),
+        replicas=spec.get("replicas", 1),
+        observed=status.get("observedGeneration", 0) >= meta["generation"],
+        revision=int(revision) if revision.isdecimal() else 0,
+        restarted_at=spec["template"]["metadata"].get("annotations", {}).get(RESTARTED_AT),
+        paused=spec.get("paused", False),
+        max_unavailable=rolling.get("maxUnavailable"),
+        max_surge=rolling.get("maxSurge"),
+        managers=_limit_managers(meta),
+        paced=probed or bool(spec.get("minReadySeconds") or pod.get("readinessGates")),
+        pods=status.get("replicas", 0),
+        updated=status.get("updatedReplicas", 0),
+        available=status.get("availableReplicas", 0),
+        progressing=conditions.get("Progressing"),
+    )
+
+
+def _limit_managers(meta: Json) -> dict[str, str]:
+    return {
+        field.removeprefix("f:"): entry.get("manager", "")
+        for entry in sorted(meta.get("managedFields", ()), key=lambda entry: entry.get("time", ""))
+        for field in entry.get("fieldsV1", {}).get("f:spec", {}).get("f:strategy", {}).get("f:rollingUpdate", ())
+    }
+
+
+FLEET_FEEDS = {
+    KIND: Feed(Kind("temporal.io/v1alpha1", "workerdeployments"), parse_fleet),
+    FORMER_KIND: Feed(Kind("temporal.io/v1alpha1", "temporalworkerdeployments"), parse_fleet),
+}
+DEPLOYMENT_FEED = Feed(DEPLOYMENTS, parse_deployment)
+
+
+def is_not_installed(error: KubeError | None) -> bool:
+    """Of a list or a watch. Most clusters have only one of the two kinds."""
+    return isinstance(error, Refused) and error.status == 404
+
+
+async def read_fleets(api: Api, namespace: str, name: str) -> tuple[Fleet, ...] | None:
+    """The resources of this name, or None if neither kind is installed. The right to read its own kind is enough."""
+
+    async def read(kind: Kind) -> list[Fleet] | Refused:
+        try:
+            # A get would answer 404 both for a missing resource and for a missing kind.
+            return (await api.list(kind.path(namespace), parse_fleet, fieldSelector=f"metadata.name={name}"))[0]
+        except Refused as error:
+            if isinstance(error, Denied) or is_not_installed(error):
+                return error
+            raise
+
+    answers = await asyncio.gather(*(read(feed.kind) for feed in FLEET_FEEDS.values()))
+    lists = [each for each in answers if isinstance(each, list)]
+    denied = next((each for each in answers if isinstance(each, Denied)), None)
+    if denied and not lists:
+        raise denied
+    return tuple(fleet for each in lists for fleet in each) if lists else None
+
+
+async def read_deployments(api: Api, namespace: str) -> tuple[Deployment, ...]:
+    """No label selects them: ownership alone decides."""
+    return tuple((await api.list(DEPLOYMENTS.path(namespace), parse_deployment))[0])

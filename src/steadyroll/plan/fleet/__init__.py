@@ -1,0 +1,1 @@
+"""Pure decisions for `WorkerDeploymentRollout`. Start at `planner.py`."""
