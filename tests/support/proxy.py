@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 import re
+import ssl
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 
@@ -18,12 +19,16 @@ from tests.support.waiting import until
 
 @dataclass
 class Request:
-    """`method` is WATCH for a watch. `path` has the query. `status` is the API server's, once it has answered."""
+    """`method` is WATCH for a watch. `path` has the query. `status` is the API server's, once it has answered.
+
+    `sender` is the name that was given to `kubeconfig_for`.
+    """
 
     method: str
     path: str
     body: bytes
     status: int | None = None
+    sender: str = ""
 
 
 @dataclass
@@ -39,8 +44,9 @@ class Rule:
     lifted: asyncio.Event = field(default_factory=asyncio.Event)
 
     def covers(self, request):
-        matches = re.fullmatch(self.method, request.method) and re.search(self.path, request.path)
-        return bool(matches) and not self.lifted.is_set() and len(self.hits) < self.times
+        if self.lifted.is_set() or len(self.hits) >= self.times:
+            return False
+        return bool(re.fullmatch(self.method, request.method) and re.search(self.path, request.path))
 
     async def hit(self, count=1):
         """Wait until it has applied `count` times, and return that request."""
@@ -64,20 +70,25 @@ class FaultProxy:
 
     async def __aenter__(self):
         self._stack = AsyncExitStack()
-        self._upstream = await self._stack.enter_async_context(self._access.session())
-        runner = web.ServerRunner(web.Server(self._handle, access_log=None), shutdown_timeout=0.1)
+        self._upstream = await self._stack.enter_async_context(self._session())
+        server = web.Server(self._handle, access_log=None, handler_cancellation=True)
+        runner = web.ServerRunner(server, shutdown_timeout=0.1)
         await runner.setup()
         self._stack.push_async_callback(runner.cleanup)
-        port = free_port()
-        await web.TCPSite(runner, LOOPBACK, port).start()
-        access = replace(self._access, server=f"http://{LOOPBACK}:{port}", token="unused", authority="")
-        self.kubeconfig = access.write(self._stack.enter_context(temporary_folder()) / "kubeconfig")
+        self._port, self._folder = free_port(), self._stack.enter_context(temporary_folder())
+        await web.TCPSite(runner, LOOPBACK, self._port).start()
+        self.kubeconfig = self.kubeconfig_for("unused")
         return self
 
     async def __aexit__(self, *_):
         for handler in self._handlers:
             handler.cancel()
         await self._stack.aclose()
+
+    def kubeconfig_for(self, sender):
+        """One more kubeconfig, whose requests can be told from the others."""
+        access = replace(self._access, server=f"http://{LOOPBACK}:{self._port}", token=sender, authority="")
+        return access.write(self._folder / f"{sender}.kubeconfig")
 
     @property
     def writes(self):
@@ -96,14 +107,18 @@ class FaultProxy:
         body = f"<html><body>{message}</body></html>" if html else json.dumps(_status(status, message))
         return self._add("answer", method, path, times, (status, body, "text/html" if html else "application/json"))
 
-    def refuse(self):
+    def refuse(self, path=""):
         """Cut every watch, and close each connection unanswered, until the rule is lifted."""
-        self.cut_watches()
-        return self._add("refuse", ".*", "", math.inf)
+        self.cut_watches(path)
+        return self._add("refuse", ".*", path, math.inf)
 
     def swallow_events(self, path=""):
         """Keep watches open, present and future ones, and lose their events until the rule is lifted."""
         return self._add("swallow", "WATCH", path, math.inf)
+
+    def cut_streams(self, path=""):
+        """Close each watch in the middle of its next event, until the rule is lifted."""
+        return self._add("cut", "WATCH", path, math.inf)
 
     def cut_watches(self, path=""):
         """Close the open watches abruptly. Returns how many there were."""
@@ -120,6 +135,17 @@ class FaultProxy:
         self.cut_watches(path)
         return self._add("answer", "WATCH", path, times, (200, event + "\n", "application/json"))
 
+    def _session(self):
+        access = self._access
+        trust = ssl.create_default_context(cadata=access.authority) if access.authority else True
+        return aiohttp.ClientSession(
+            access.server,
+            headers={"Authorization": f"Bearer {access.token}"},
+            connector=aiohttp.TCPConnector(ssl=trust, limit=0),  # each watch keeps a connection
+            timeout=aiohttp.ClientTimeout(total=None),
+            read_bufsize=2**22,
+        )
+
     def _add(self, *rule):
         self._rules.append(Rule(*rule))
         return self._rules[-1]
@@ -131,22 +157,30 @@ class FaultProxy:
         return rule
 
     async def _handle(self, incoming):
-        transport, handler = incoming.transport, asyncio.current_task()
+        watching = incoming.query.get("watch", "").lower() in ("true", "1")
+        sender = incoming.headers.get("Authorization", "").removeprefix("Bearer ")
+        request = Request("WATCH" if watching else incoming.method, incoming.raw_path, b"", sender=sender)
+        handler = asyncio.create_task(self._respond(incoming, incoming.transport, request))
         self._handlers.add(handler)
+        handler.add_done_callback(self._handlers.discard)
+        # A watch ends when its client goes. Any other request still lands.
+        return await (handler if watching else asyncio.shield(handler))
+
+    async def _respond(self, incoming, transport, request):
         try:
             with suppress(aiohttp.ClientError, ConnectionError):
-                if (response := await self._serve(incoming, transport)) is not None:
+                request.body = await incoming.read()
+                if (response := await self._serve(incoming, transport, request)) is not None:
                     return response
-            transport.abort()
+            if transport:
+                transport.abort()
             return web.Response()
         finally:
-            self._handlers.discard(handler)
             self._watches.pop(transport, None)
 
-    async def _serve(self, incoming, transport):
+    async def _serve(self, incoming, transport, request):
         """The response, or None to close the connection without one."""
-        watching = incoming.query.get("watch", "").lower() in ("true", "1")
-        request = Request("WATCH" if watching else incoming.method, incoming.raw_path, await incoming.read())
+        watching = request.method == "WATCH"
         self.requests.append(request)
         if self._apply("refuse", request):
             return None
@@ -171,6 +205,9 @@ class FaultProxy:
             stream = web.StreamResponse(status=reply.status, headers=headers)
             await stream.prepare(incoming)
             async for line in reply.content:
+                if self._apply("cut", request):
+                    await stream.write(line[: len(line) // 2])
+                    return None
                 if not self._apply("swallow", request):
                     await stream.write(line)
             return stream
