@@ -35,6 +35,7 @@ class Cluster:
         self.kubeconfig = self._access.write(folder / "admin.kubeconfig")
         self.env = sandbox.child_env | {"KUBECONFIG": str(self.kubeconfig)}
         self._drained = set()
+        self._draining = asyncio.Lock()
 
     @classmethod
     @asynccontextmanager
@@ -98,8 +99,11 @@ class Cluster:
 
         return await until(ready, timeout, interval=0.1)
 
-    async def set_image(self, name, image):
+    async def set_image(self, name, image, *, hold_boot=False):
+        """With `hold_boot`, each new pod stays unready until `let_boot`."""
         patch = {"spec": {"template": {"spec": {"containers": [{"name": "main", "image": image}]}}}}
+        if hold_boot:
+            patch["spec"]["template"]["metadata"] = {"annotations": {behaviour.BOOT_SECONDS: "3600"}}
         await self.api.patch(self.path("statefulsets", name), patch, strategic=True)
         return await self._observed(name)
 
@@ -113,6 +117,14 @@ class Cluster:
 
     async def label(self, name, labels, plural="statefulsets"):
         await self.patch(plural, name, {"metadata": {"labels": labels}})
+
+    async def strategy(self, name="cache"):
+        return (await self.get("statefulsets", name))["spec"]["updateStrategy"]
+
+    async def claims(self):
+        """The UID of each volume claim that is not being deleted, by name."""
+        found = [claim["metadata"] for claim in await self.list("persistentvolumeclaims")]
+        return {claim["name"]: claim["uid"] for claim in found if "deletionTimestamp" not in claim}
 
     async def _observed(self, name):
         async def observed():
@@ -156,6 +168,18 @@ class Cluster:
         await self.annotate(pod, {behaviour.STATE: None}, "pods")
         await self.wait_pod(pod)
 
+    async def let_boot(self, pod):
+        """Wait for a pod that `hold_boot` keeps unready, and let it turn Ready."""
+        await self.wait_pod(pod, "unready")
+        await self.annotate(pod, {behaviour.BOOT_SECONDS: "0"}, "pods")
+
+    async def hold_stop(self, pod):
+        """Once removed, this pod stays terminating, and says Ready, until `let_stop`."""
+        await self.annotate(pod, {behaviour.STOP_SECONDS: "3600"}, "pods")
+
+    async def let_stop(self, pod):
+        await self.annotate(pod, {behaviour.STOP_SECONDS: "0"}, "pods")
+
     async def drain(self, pod):
         """Keep this name down until `undrain`: the pod turns unready, and any successor stays Pending."""
         await self._set_drained(self._drained | {pod})
@@ -167,8 +191,9 @@ class Cluster:
 
     async def _set_drained(self, pods):
         self._drained = pods
-        annotations = {behaviour.DRAINED: ",".join(sorted(pods))}
-        await self.api.patch(f"/api/v1/namespaces/{self.namespace}", {"metadata": {"annotations": annotations}})
+        async with self._draining:
+            annotations = {behaviour.DRAINED: ",".join(sorted(self._drained))}
+            await self.api.patch(f"/api/v1/namespaces/{self.namespace}", {"metadata": {"annotations": annotations}})
 
     # Budgets and rights
 

@@ -42,6 +42,7 @@ class Recorder:
         self._marks = []  # (resource version, a time before every higher version)
         self._version = 0
         self.pods = {}  # by name, as last seen
+        self.by_uid = {}  # every pod there ever was, as last seen
 
     async def __aenter__(self):
         await self.mark()
@@ -111,7 +112,7 @@ class Recorder:
             return
         name, uid = pod["metadata"]["name"], pod["metadata"]["uid"]
         state = "gone" if kind == "DELETED" else state_of(pod)
-        self.pods[name] = pod
+        self.pods[name] = self.by_uid[uid] = pod
         if state == "gone":
             del self.pods[name]
         if self._states.get(uid) != state:
