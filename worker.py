@@ -4,11 +4,13 @@ import asyncio
 import logging
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Coroutine, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
 from temporalio.client import Client
+from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.worker import Worker
 
 from steadyroll.activities.catalog import rollout_activities
@@ -17,10 +19,16 @@ from steadyroll.activities.kube.api import Api
 from steadyroll.activities.kube.watch import Watches
 from steadyroll.activities.news import MAX_WAITS
 from steadyroll.activities.prometheus import Prometheus
-from steadyroll.connection import temporal_settings
+from steadyroll.activities.report import Reporter
 from steadyroll.model.target import DEFAULT_TASK_QUEUE
+from steadyroll.ops.endpoints import listening
+from steadyroll.ops.health import Health, check_kubernetes
+from steadyroll.ops.link import Link
+from steadyroll.ops.logs import core_logs
+from steadyroll.ops.metrics import Metrics
+from steadyroll.ops.survey import Survey
 from steadyroll.workflows.catalog import RUNNER, WORKFLOWS
-from steadyroll.workflows.payloads import DATA_CONVERTER
+from steadyroll.workflows.story import TellActivities
 
 log = logging.getLogger("steadyroll.worker")
 
@@ -33,29 +41,61 @@ class Settings:
     kubeconfig: str | None = None
     context: str | None = None
     prometheus: Prometheus | None = None
+    listen: tuple[str, int] | None = None
+    survey: Sequence[str] = ()
 
 
 async def serve(settings: Settings) -> None:
     """Runs until SIGTERM or SIGINT."""
-    task = asyncio.create_task(_work(settings))
+    health = Health()
+    task = asyncio.create_task(_work(settings, health))
+
+    def stop() -> None:
+        if not health.stopping:
+            health.stopping = True
+            task.cancel()
+
     for signum in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(signum, task.cancel)
+        asyncio.get_running_loop().add_signal_handler(signum, stop)
     await asyncio.wait([task])
     if not task.cancelled():
         task.result()
     log.info("Stopped. Open rollouts go on with the next worker.")
 
 
-async def _work(settings: Settings) -> None:
-    async with Api(settings.kubeconfig, settings.context) as api, Watches(api) as watches:
-        temporal = await _connect()
+async def _work(settings: Settings, health: Health) -> None:
+    async with AsyncExitStack() as stack:
+        api = await stack.enter_async_context(Api(settings.kubeconfig, settings.context))
+        watches = await stack.enter_async_context(Watches(api))
         reach = Reach(api, watches, frozenset(settings.namespaces), settings.prometheus)
-        async with Worker(
+        reporter = await stack.enter_async_context(Reporter(reach))
+        metrics = None
+        if settings.listen:
+            surveyed = {*settings.survey, *settings.namespaces, *settings.watch}
+            metrics = Metrics(settings.task_queue, surveyed, health, reporter, Survey(api))
+        link = Link(Runtime(telemetry=TelemetryConfig(core_logs(), metrics.sdk if metrics else None)), health)
+        if settings.listen and metrics:
+            await stack.enter_async_context(listening(*settings.listen, health, metrics))
+        await stack.enter_async_context(_task(check_kubernetes(api, health, for_ever=bool(settings.listen))))
+        while True:
+            temporal = await link.connect()
+            try:
+                await _poll(settings, temporal, link, reach, reporter)
+            except RuntimeError as error:
+                # The SDK gives up on a server that keeps refusing its polls.
+                link.failed(error)
+                await asyncio.sleep(1)
+
+
+async def _poll(settings: Settings, temporal: Client, link: Link, reach: Reach, reporter: Reporter) -> None:
+    async with (
+        Worker(
             temporal,
             task_queue=settings.task_queue,
             workflows=WORKFLOWS,
-            activities=rollout_activities(reach),
+            activities=[*rollout_activities(reach), reporter.report_end],
             workflow_runner=RUNNER,
+            interceptors=[TellActivities(), reporter],
             max_concurrent_activities=MAX_WAITS + 1000,
             # The activities pace their own heartbeats.
             max_heartbeat_throttle_interval=timedelta(milliseconds=500),
@@ -63,24 +103,28 @@ async def _work(settings: Settings) -> None:
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
             # Time for a removal to report back. Waits end at once.
             graceful_shutdown_timeout=timedelta(seconds=10),
-        ):
-            log.info("Serving task queue %s for the cluster at %s", settings.task_queue, api.host)
-            if settings.watch:
-                from steadyroll.watcher import watch
+        ),
+        AsyncExitStack() as stack,
+    ):
+        log.info("Serving task queue %s for the cluster at %s", settings.task_queue, reach.api.host)
+        jobs = [link.hold(temporal)]
+        if settings.watch:
+            from steadyroll.watcher import watch
 
-                await watch(temporal, reach, settings.task_queue, settings.watch)
-            await asyncio.Future()
+            jobs.append(watch(temporal, reach, settings.task_queue, settings.watch))
+        tasks = [await stack.enter_async_context(_task(job)) for job in jobs]
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        ended.pop().result()
 
 
-async def _connect() -> Client:
-    settings, said = temporal_settings(), None
-    while True:
-        try:
-            return await Client.connect(**settings, data_converter=DATA_CONVERTER)
-        except RuntimeError as error:
-            if said != (said := str(error)):
-                log.warning("Waiting for Temporal at %s (TEMPORAL_ADDRESS): %s", settings["target_host"], error)
-            await asyncio.sleep(1)
+@asynccontextmanager
+async def _task(job: Coroutine[None, None, None]) -> AsyncIterator[asyncio.Task[None]]:
+    task = asyncio.create_task(job)
+    try:
+        yield task
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
 
 
 if __name__ == "__main__":

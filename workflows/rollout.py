@@ -19,10 +19,12 @@ from steadyroll.model.ledger import Refusal, restamped
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import Reason
 from steadyroll.model.signals import Note
+from steadyroll.model.standing import Standing
 from steadyroll.model.state import BaseState, Brake
 from steadyroll.model.steps import Done, Patch, Sleep, WriteLease
 from steadyroll.model.target import MEMO_KEY
 from steadyroll.workflows.payloads import the_payload
+from steadyroll.workflows.story import Story, headline, in_flight
 
 S = TypeVar("S", bound=BaseState)
 D = TypeVar("D", bound=BaseDecision)
@@ -40,6 +42,7 @@ class Carried(Frozen):
     progress: Progress
     shown: Shown
     unplanned: int = 0
+    story: Story = Story()
 
 
 class Rollout(Generic[S]):
@@ -52,6 +55,7 @@ class Rollout(Generic[S]):
         self._progress, self._shown = _STARTING.but(since=workflow.now()), Shown.of(_STARTING)
         self._timer: asyncio.Task[None] | None = None
         self._writing = False
+        self._story = Story(told_at=workflow.now())
         # Counts changes of the state, so that a decision made before one is dropped.
         self._changes = 0
         self._unplanned = 0
@@ -61,6 +65,7 @@ class Rollout(Generic[S]):
             self.state = self.state_type.model_validate(args[1]).but(former_run=former_run)
             carried = Carried.model_validate(args[2])
             self._progress, self._shown, self._unplanned = carried.progress, carried.shown, carried.unplanned
+            self._story = carried.story
             return
         try:
             if (payload := the_payload(args)) is None:
@@ -102,7 +107,9 @@ class Rollout(Generic[S]):
         while True:
             # A new run would not know of a cancellation.
             if workflow.info().is_continue_as_new_suggested() and workflow.cancellation_reason() is None:
-                carried = Carried(progress=self._progress, shown=self._shown, unplanned=self._unplanned)
+                carried = Carried(
+                    progress=self._progress, shown=self._shown, unplanned=self._unplanned, story=self._story
+                )
                 workflow.continue_as_new(args=["continued", self.state, carried])
             changes = self._changes
             wait: workflow.ActivityHandle[D] = workflow.start_activity(
@@ -112,7 +119,7 @@ class Rollout(Generic[S]):
                 start_to_close_timeout=timedelta(days=7),
                 heartbeat_timeout=self._shown.heartbeat_timeout,
                 retry_policy=_KEEP_TRYING,
-                summary=self._progress.reason,
+                summary=headline(self._progress),
             )
             await workflow.wait_condition(lambda: wait.done() or self._changes != changes)  # noqa: B023
             if self._changes == changes:
@@ -135,7 +142,7 @@ class Rollout(Generic[S]):
                 schedule_to_close_timeout=_WRITE_TIMEOUT,
                 heartbeat_timeout=_WRITE_HEARTBEAT,
                 retry_policy=RetryPolicy(maximum_attempts=1),
-                summary=subject,
+                summary=subject[:150] + in_flight(self._progress),
             )
             return result
         except ActivityError as error:
@@ -148,10 +155,16 @@ class Rollout(Generic[S]):
 
     async def close(self, step: Done, progress: Progress, seen: bool) -> None:
         """The closed phase is published last, so that whoever sees it can start the next rollout at once."""
+        ending = asyncio.create_task(self._story.end(self.state.target, progress))
         if step.release:
             release = Release(namespace=self.state.target.namespace, change=step.release)
             await self.attempt(exchange.RELEASE_LEASE, release, Frozen, f"release Lease {step.release.name}")
+        await ending
         self._publish(progress, seen)
+
+    def standing(self) -> Standing:
+        """For the header of each activity."""
+        return self._story.standing(self.state.target, self._progress, waiting=not self._writing)
 
     def _accept(self, decision: BaseDecision) -> None:
         step, now = decision.step, max(workflow.now(), decision.now)
@@ -175,9 +188,7 @@ class Rollout(Generic[S]):
             progress = last.but(**{field: getattr(progress, field) for field in _SAID_WITHOUT_SIGHT})
         self._progress = progress.but(since=last.since if progress.phase is last.phase else workflow.now())
         self._unplanned = 0
-        workflow.set_current_details(
-            f"{progress.phase} ({progress.reason}): {progress.updated}/{progress.total} updated"
-        )
+        self._story = self._story.told(self.state.target, last, self._progress, seen)
 
     def _set_alarm(self, alarm: datetime | None) -> None:
         async def sleep(until: datetime) -> None:

@@ -1,15 +1,23 @@
 """`steadyroll worker`."""
 
+import re
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import typer
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
 
 
 def worker(
     task_queue: Annotated[str, typer.Option(help="One for each cluster.")] = "steadyroll",
     namespaces: Annotated[
-        list[str] | None, typer.Option(help="Serve only these namespaces. Repeat it, or use commas.")
+        list[str] | None, typer.Option(metavar="NAMESPACE", help="Serve only these. Repeat it, or use commas.")
     ] = None,
     watch: Annotated[
         list[str] | None,
@@ -19,28 +27,60 @@ def worker(
     kubeconfig: Annotated[str | None, typer.Option(help="Default: KUBECONFIG, or the pod's service account.")] = None,
     context: Annotated[str | None, typer.Option(help="The kubeconfig's context.")] = None,
     prometheus: Annotated[str | None, typer.Option(metavar="URL", help="Where gates are read.")] = None,
-    prometheus_token_file: Annotated[Path | None, typer.Option(help="A bearer token for --prometheus.")] = None,
+    prometheus_token_file: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="A bearer token for --prometheus.")
+    ] = None,
     prometheus_header: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A header for --prometheus. Repeatable.")
     ] = None,
+    prometheus_headers_from: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, file_okay=False, help="A folder with a file for each header, as a Secret is mounted."
+        ),
+    ] = None,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Serve /metrics, /livez and /readyz here.")
+    ] = None,
+    survey: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAMESPACE", help="Have /metrics look here too for sets left taken over. Repeatable."),
+    ] = None,
+    log_format: Annotated[LogFormat, typer.Option(help="json is one object a line.")] = LogFormat.TEXT,
 ) -> None:
     """Run rollouts, until SIGTERM."""
+    if not task_queue.strip() or len(task_queue) > 200:
+        raise _bad("--task-queue", "give a name of 1 to 200 characters")
+    served = _namespaces("--namespaces", namespaces)
+    watched, surveyed = _namespaces("--watch", watch, served), _namespaces("--survey", survey, served)
+    address = None if listen is None else _address(listen)
+    if surveyed and not address:
+        raise _bad("--survey", "it is for the metrics, so give --listen too")
+    headers = _headers(prometheus_header or [], prometheus_headers_from)
+    if prometheus is not None:
+        _check_url(prometheus)
+    elif headers or prometheus_token_file:
+        raise _bad("--prometheus", "a token or a header is given, so give the URL too")
+
     import asyncio
     import logging
 
     from steadyroll.activities.kube.errors import KubeError
     from steadyroll.activities.prometheus import Prometheus
+    from steadyroll.ops.endpoints import CannotListen
+    from steadyroll.ops.logs import configure_logs
     from steadyroll.worker import Settings, serve
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    headers = dict(header.partition("=")[::2] for header in prometheus_header or ())
+    configure_logs(as_json=log_format is LogFormat.JSON)
     settings = Settings(
         task_queue=task_queue,
-        namespaces=[name.strip() for names in namespaces or () for name in names.split(",")],
-        watch=watch or (),
+        namespaces=served,
+        watch=watched,
         kubeconfig=kubeconfig,
         context=context,
         prometheus=Prometheus(prometheus, prometheus_token_file, headers) if prometheus else None,
+        listen=address,
+        survey=surveyed,
     )
     try:
         if local:
@@ -49,6 +89,63 @@ def worker(
             asyncio.run(serve_with_local_temporal(settings))
         else:
             asyncio.run(serve(settings))
-    except KubeError as error:
-        typer.echo(str(error), err=True)
-        raise typer.Exit(5) from None
+    except (KubeError, CannotListen) as error:
+        logging.getLogger("steadyroll.worker").error("%s", error)
+        raise typer.Exit(5 if isinstance(error, KubeError) else 2) from None
+
+
+def _bad(flag: str, problem: str) -> typer.BadParameter:
+    return typer.BadParameter(problem, param_hint=flag)
+
+
+def _namespaces(flag: str, given: list[str] | None, served: tuple[str, ...] = ()) -> tuple[str, ...]:
+    from pydantic import TypeAdapter, ValidationError
+
+    from steadyroll.model.names import Namespace
+
+    names = tuple(dict.fromkeys(name.strip() for each in given or () for name in each.split(",")))
+    for name in names:
+        try:
+            TypeAdapter(Namespace).validate_python(name)
+        except ValidationError as error:
+            raise _bad(flag, error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+        if served and name not in served:
+            raise _bad(flag, f"{name} is not among --namespaces; add it there")
+    return names
+
+
+def _address(text: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:\[([0-9a-fA-F:.]+)\]|([-\w.]*)):([0-9]{1,5})", text)
+    if not found or not 0 < int(found[3]) < 2**16:
+        raise _bad("--listen", "give HOST:PORT, such as 127.0.0.1:9090, or :9090 for every address")
+    return found[1] or found[2], int(found[3])
+
+
+def _check_url(url: str) -> None:
+    """No error quotes it, since it may hold a password."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or re.search(r"[\s?#]", url):
+        raise _bad("--prometheus", "give a URL such as http://prometheus:9090, with no query")
+    if re.search(r"/api/v1(/query)?/?$", url):
+        raise _bad("--prometheus", "leave out /api/v1, which steadyroll adds")
+
+
+def _headers(given: list[str], folder: Path | None) -> dict[str, str]:
+    """No error quotes a header, since it may be a credential."""
+    if not all("=" in header for header in given):
+        raise _bad("--prometheus-header", "write it as NAME=VALUE, such as X-Scope-OrgID=team-a")
+    found = [("--prometheus-header", *header.split("=", 1)) for header in given]
+    try:
+        # A mounted Secret has hidden entries of its own.
+        files = sorted(path for path in folder.iterdir() if not path.name.startswith(".")) if folder else []
+        found += [("--prometheus-headers-from", path.name, path.read_text("utf-8-sig")) for path in files]
+    except (OSError, ValueError):
+        raise _bad("--prometheus-headers-from", "it must hold only text files that can be read") from None
+    for flag, name, value in found:
+        if not re.fullmatch(r"[-\w!#$%&'*+.^`|~]+", name, re.ASCII) or not value.strip().isprintable():
+            raise _bad(flag, "a header's name is one word, such as X-Scope-OrgID, and its value is one line")
+    return {name: value.strip() for _, name, value in found}

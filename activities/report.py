@@ -1,0 +1,153 @@
+"""Events and log lines for a rollout's start, each hold that lasts, and its end.
+
+The first two run beside the wait, so they cost no history and hold nothing up. Each has a key that is the same on
+every worker and after every retry, so none is posted twice. A failure to report never reaches the rollout.
+"""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from typing import Any, Self
+
+from temporalio import activity
+from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
+
+from steadyroll.activities.context import Reach
+from steadyroll.activities.kube.errors import Denied, KubeError
+from steadyroll.activities.kube.events import post_event
+from steadyroll.activities.kube.subjects import subjects_of
+from steadyroll.model.progress import Phase
+from steadyroll.model.reasons import Reason
+from steadyroll.model.standing import HEADER, REPORT_END, Standing
+
+# A hold that is over sooner, such as a budget's brief refusal, is not worth an Event.
+LASTS = timedelta(seconds=5)
+# Kubernetes forgets an Event after an hour, and a new worker must not then announce an old start.
+_START_IS_NEWS = timedelta(minutes=30)
+_RETRY = 30.0
+# The end must not keep a rollout open for longer than this.
+_PATIENCE = 3.0
+_REMEMBERED = 20_000
+_BAD_NEWS = (Phase.BLOCKED, Phase.STALLED, Phase.FAILED, Phase.ROLLED_BACK, Phase.COMPLETED_WITH_SKIPS)
+
+log = logging.getLogger(__name__)
+
+
+class Reporter(Interceptor):
+    """An async context manager. It knows a rollout only while one of its activities runs on this worker."""
+
+    def __init__(self, reach: Reach) -> None:
+        self._reach = reach
+        self._running: dict[object, Standing] = {}
+        self._said: dict[str, None] = {}
+        self._starts: set[asyncio.Task[None]] = set()
+        # Those in which a rollout has found its target.
+        self.namespaces: set[str] = set()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._starts:
+            await asyncio.wait(self._starts)
+
+    @property
+    def rollouts(self) -> list[Standing]:
+        """The latest of each, since a wait that was dropped runs on until its next heartbeat."""
+        return list({each.target: each for each in self._running.values()}.values())
+
+    def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:
+        return _Following(next, self)
+
+    @activity.defn(name=REPORT_END)
+    async def report_end(self, standing: Standing) -> None:
+        await self._say(standing, "end", f"Rollout{standing.phase}", f"{standing.reason}: {standing.message}")
+
+    @contextmanager
+    def following(self, standing: Standing) -> Iterator[None]:
+        now, hold, token = activity.info().started_time, None, object()
+        if standing.began:
+            self.namespaces.add(standing.target.namespace)
+        if standing.waiting and standing.began and now < standing.began + _START_IS_NEWS:
+            self._announce(standing)
+        if standing.waiting and standing.phase is not Phase.ROLLING:
+            hold = asyncio.create_task(self._hold(standing, now))
+        self._running[token] = standing
+        try:
+            yield
+        finally:
+            del self._running[token]
+            if hold:
+                hold.cancel()
+
+    def _announce(self, standing: Standing) -> None:
+        async def announce() -> None:
+            message = f"Workflow {activity.info().workflow_id} has started on {standing.target}."
+            await self._say(standing, "start", "RolloutStarted", message)
+
+        # It outlives the wait, which may be over at once.
+        if f"{standing.rollout}/start" not in self._said:
+            task = asyncio.create_task(announce())
+            self._starts.add(task)
+            task.add_done_callback(self._starts.discard)
+
+    async def _hold(self, standing: Standing, now: datetime) -> None:
+        await asyncio.sleep((standing.since + LASTS - now).total_seconds())
+        key, message = f"{standing.since.isoformat()}/{standing.reason}", f"{standing.reason}: {standing.message}"
+        while not await self._say(standing, key, f"Rollout{standing.phase}", message):
+            await asyncio.sleep(_RETRY)
+
+    async def _say(self, standing: Standing, key: str, reason: str, message: str) -> bool:
+        """False if it is worth another try."""
+        target, key = standing.target, f"{standing.rollout}/{key}"
+        if not self._reach.serves(target.namespace) or f"{key}/posted" in self._said:
+            return True
+        warning = reason != "RolloutStarted" and (standing.phase in _BAD_NEWS or standing.reason == Reason.BAD_SIGNAL)
+        about = {
+            "workflow_id": activity.info().workflow_id,
+            "namespace": target.namespace,
+            "target": str(target),
+            "phase": standing.phase,
+            "reason": standing.reason,
+        }
+        if first := self._remember(key):
+            level = logging.WARNING if warning else logging.INFO
+            log.log(level, "%s in %s: %s: %s", target, target.namespace, reason, message, extra={"fields": about})
+        try:
+            async with asyncio.timeout(_PATIENCE):
+                for subject in await subjects_of(self._reach.api, target):
+                    await post_event(self._reach.api, subject, key, reason, message, warning=warning)
+        except (KubeError, TimeoutError) as error:
+            if first:
+                why = str(error) or "Kubernetes is slow to answer"
+                log.warning("No Event %s on %s: %s", reason, target, why, extra={"fields": about})
+            return isinstance(error, Denied)
+        self._remember(f"{key}/posted")
+        return True
+
+    def _remember(self, key: str) -> bool:
+        """Whether it is new. This only spares requests: it is an Event's name that keeps it from being repeated."""
+        if key in self._said:
+            return False
+        self._said[key] = None
+        if len(self._said) > _REMEMBERED:
+            del self._said[next(iter(self._said))]
+        return True
+
+
+class _Following(ActivityInboundInterceptor):
+    def __init__(self, next: ActivityInboundInterceptor, reporter: Reporter) -> None:
+        super().__init__(next)
+        self._reporter = reporter
+
+    async def execute_activity(self, input: ExecuteActivityInput) -> Any:
+        standing = None
+        # A later release on the same queue may send what this one cannot read.
+        with suppress(KeyError, ValueError):
+            standing = Standing.model_validate_json(dict(input.headers)[HEADER].data)
+        if standing is None:
+            return await super().execute_activity(input)
+        with self._reporter.following(standing):
+            return await super().execute_activity(input)

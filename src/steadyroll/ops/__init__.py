@@ -1,0 +1,1 @@
+"""What running a worker takes: its link to Temporal, logs, metrics and probes."""
