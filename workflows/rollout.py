@@ -205,6 +205,8 @@ class Rollout(Generic[S]):
         self.state = state
         self._changes += 1
         self._unplanned += 1
+        # The next plan is news even if it says the same, so that `pendingSignals` returns to 0.
+        self._shown = self._shown.but(reason="")
 
     def steer(self, signal: str, args: Sequence[object], apply: Callable[[object], S]) -> None:
         """Temporal has acknowledged the signal already. One that makes no sense may have meant to protect a pod."""
