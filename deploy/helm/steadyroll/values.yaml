@@ -1,0 +1,79 @@
+# No image is published. This is the tag of the build in docs/install.md: push it, and give its name here.
+image: steadyroll:0.1.0
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Required, and one for each cluster: two clusters on one queue would take each other's rollouts.
+taskQueue: ""
+
+temporal:
+  # Required. HOST:PORT.
+  address: ""
+  namespace: default
+  # An API key, as for Temporal Cloud. It turns TLS on.
+  apiKeySecret: {name: "", key: api-key}
+  tls:
+    # Each of the values below turns it on too.
+    enabled: false
+    serverName: ""
+    # The authority of the server's certificate, if it is a private one.
+    caSecret: {name: "", key: ca.crt}
+    # For mTLS: the name of a Secret with tls.crt and tls.key.
+    clientSecret: ""
+
+# Where it may roll, beside the release's own namespace. They must exist.
+namespaces: []
+# Where it starts rollouts by itself for what is labelled steadyroll/auto: its own namespace, or any of the above.
+watch: []
+
+# It may always watch, evict and report. docs/security.md says what each of these grants.
+rights:
+  # removal: delete
+  deletePods: false
+  # Take over RollingUpdate sets, and write images.
+  patchSets: false
+  # Advance status.currentRevision at the end.
+  advanceRevision: false
+  # undo, and onStall: rollback.
+  rollback: false
+  # Create the pods that OrderedReady blocks behind a pod in maintenance.
+  createPods: false
+  # WorkerDeploymentRollout.
+  workerDeployments: false
+  # Read the VMCluster, VLCluster or VTCluster that owns a set.
+  victoriaMetrics: false
+
+# Where gates are read.
+prometheus:
+  url: ""
+  tokenSecret: {name: "", key: token}
+  # These show in the pod's arguments, so they are for such things as X-Scope-OrgID.
+  headers: {}
+  # For headers that are credentials: the name of a Secret, each key of which is a header.
+  headersSecret: ""
+
+# Both need the Prometheus Operator's resources.
+monitoring:
+  podMonitor: false
+  alerts: false
+  # For both, so that your Prometheus selects them.
+  labels: {}
+  # Where the people who are paged can read docs/runbook.md.
+  runbookUrl: docs/runbook.md
+  blockedFor: 30m
+  takenOverFor: 15m
+
+replicas: 2
+port: 9090
+logFormat: json
+# From the idle and the busy worker in docs/performance.md. A CPU limit would delay heartbeats, so there is none.
+resources:
+  requests: {cpu: 50m, memory: 160Mi}
+  limits: {memory: 512Mi}
+
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
