@@ -14,5 +14,6 @@ def change_of(workload: Workload) -> str | None:
     sts = workload if isinstance(workload, StatefulSet) else None
     if not workload.auto or (sts and sts.strategy.type != "OnDelete"):
         return None
-    facts = (workload.uid, sts.update_revision if sts else "", workload.annotations.get(keys.SPEC, ""))
+    template = [sts.update_revision] if sts else []
+    facts = (workload.uid, *template, workload.annotations.get(keys.SPEC, ""))
     return hashlib.sha256("\0".join(facts).encode()).hexdigest()[:16]

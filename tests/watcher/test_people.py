@@ -1,0 +1,114 @@
+"""People outrank the watcher. Most rollouts here start paused, so that a person has the time to step in."""
+
+import asyncio
+
+from tests.support.rollouts import start
+from tests.support.waiting import until
+from tests.watcher.watching import AUTO, spec
+
+PAUSED = spec(paused=True)
+
+
+async def cancel(run):
+    await run.until(phase="Paused")
+    await run.handle.cancel()
+    await run.ends("Cancelled")
+
+
+async def test_what_was_cancelled_stays_so_until_the_next_change(cluster, watching):
+    worker, _ = await asyncio.gather(watching.worker(), cluster.make_set("cache", 2, labels=AUTO, annotations=PAUSED))
+    await cluster.set_image("cache", "app:v2")
+    await cancel(first := await watching.started())
+    await watching.settled()
+
+    # None of these is a change.
+    await cluster.scale("cache", 3)
+    await cluster.annotate("cache", {"steadyroll/maintenance": "1"})
+    await cluster.annotate("cache", {"steadyroll/maintenance": None, "rollout-delay": "1s"})
+    await worker.restart()
+    await watching.caught_up()
+    await watching.assert_runs(1)
+
+    await cluster.label("cache", {"steadyroll/auto": None})
+    await cluster.label("cache", AUTO)
+    await cancel(second := await watching.started(after=first))
+    await cluster.scale("cache", 2)
+    await cluster.wait_ready("cache")
+
+    # Back to the template that every pod runs, which needs no rollout, and forth again.
+    await cluster.set_image("cache", "app:v1")
+    await cluster.set_image("cache", "app:v2")
+    await cancel(await watching.started(after=second))
+    await watching.settled()
+    await watching.assert_runs(3)
+    (await cluster.audit()).assert_never_removed("cache-0", "cache-1")
+
+
+async def test_a_change_that_any_rollout_followed_counts_but_not_one_after_the_cancel(cluster, temporal, watching):
+    worker, _ = await asyncio.gather(watching.worker(), cluster.make_set("cache", 2, annotations=PAUSED))
+    await cluster.set_image("cache", "app:v2")
+    manual = await start(cluster, temporal, watching.task_queue)
+    await manual.until(phase="Paused")
+    await cluster.label("cache", AUTO)
+    revision = (await cluster.set_image("cache", "app:v3"))["status"]["updateRevision"]
+
+    async def followed():
+        return (await manual.progress())["sets"][0]["revision"] == revision
+
+    await until(followed)
+    await manual.handle.terminate()
+    await watching.settled()
+    await watching.assert_runs(0)
+
+    await cluster.set_image("cache", "app:v4")
+    first = await watching.started()
+    await first.until(phase="Paused")
+    worker.kill()
+    await first.handle.cancel()
+    await cluster.set_image("cache", "app:v5")
+    await worker.start()
+    await (await watching.started(after=first)).signal("resume")
+    await cluster.wait_ready("cache", image="app:v5")
+    assert (await cluster.audit()).removed == ["cache-1", "cache-0"]
+
+
+async def test_a_rollout_that_ends_before_it_has_the_lease_is_not_repeated(cluster, watching):
+    # An account that may not evict is blocked before any write.
+    rules = [
+        {"apiGroups": ["", "apps"], "resources": ["pods", "statefulsets"], "verbs": ["get", "list", "watch"]},
+        {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get", "create", "update"]},
+    ]
+    await asyncio.gather(
+        watching.worker(kubeconfig=await cluster.make_account(rules)), cluster.make_set("cache", 1, labels=AUTO)
+    )
+    await cluster.set_image("cache", "app:v2")
+    run = await watching.started()
+    await run.until(reason="MissingRight")
+    await run.handle.terminate()
+    assert "cache" in (await watching.settled())["handled"]
+    await watching.assert_runs(1)
+
+
+async def test_a_skipped_pod_is_rolled_once_its_annotation_is_lifted_but_not_one_skipped_by_signal(cluster, watching):
+    annotations = PAUSED | {"steadyroll/maintenance": "0,1"}
+    worker, _ = await asyncio.gather(
+        watching.worker(), cluster.make_set(replicas=4, labels=AUTO, annotations=annotations)
+    )
+    await cluster.set_image("cache", "app:v2")
+    first = await watching.started()
+    await first.signal("add_maintenance", 2)
+    await first.signal("resume")
+    await first.ends("CompletedWithSkips", skipped=["cache-0", "cache-1", "cache-2"])
+
+    worker.kill()
+    await cluster.annotate("cache", {"steadyroll/maintenance": "0"})
+    await worker.start()
+    second = await watching.started(after=first)
+    await second.signal("resume")
+    await second.ends("CompletedWithSkips", skipped=["cache-0", "cache-2"])
+
+    await cluster.annotate("cache", {"steadyroll/maintenance": None})
+    await cancel(await watching.started(after=second))
+    await watching.settled()
+    await watching.assert_runs(3)
+    assert (await cluster.audit()).removed == ["cache-3", "cache-1"]
