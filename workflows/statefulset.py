@@ -12,7 +12,7 @@ from steadyroll.model.names import pod_names
 from steadyroll.model.progress import Progress
 from steadyroll.model.signals import Maintenance
 from steadyroll.model.spec import StatefulSetSpec, Tuning
-from steadyroll.model.state import Brake, Mark, State
+from steadyroll.model.state import Mark, State
 from steadyroll.model.steps import Create, Done, Hold, Patch, Pause, Remove, Sleep
 from steadyroll.workflows.rollout import Rollout
 
@@ -41,7 +41,7 @@ class StatefulSetRollout(Rollout[State]):
                 case Create() | Patch():
                     await self.write(step)
                 case Pause():
-                    self.stop_for(step)
+                    self.state = self.state.stopped_for(step.reason, step.message, step.checkpoints, step.unknown_pods)
                 case Done():
                     return await self.close(step, decision.progress, decision.seen)
                 case _:
@@ -68,12 +68,6 @@ class StatefulSetRollout(Rollout[State]):
     def learn(self, outcome: Outcome | None) -> None:
         if outcome:
             self.state = self.state.but(ledger=restamped(outcome.ledger, outcome.now, workflow.now()))
-
-    def stop_for(self, step: Pause) -> None:
-        """A checkpoint, or a signal that named an unknown pod."""
-        state = self.state.warned(step.message).unmarked(step.unknown_pods) if step.unknown_pods else self.state
-        ledger = state.ledger.but(checkpoints=(*state.ledger.checkpoints, *step.checkpoints))
-        self.state = state.but(ledger=ledger, unchecked=(), brake=Brake.by(step.message, step.reason))
 
     def begin(self, payload: object) -> State:
         spec = StatefulSetSpec.parse(payload)

@@ -11,7 +11,7 @@ from steadyroll.model.base import MAX_INPUT_BYTES, Input, InputError
 InputT = TypeVar("InputT", bound=Input)
 
 # An annotation is read by every rollout, so it cannot hold a one-off action or point elsewhere.
-_INPUT_ONLY = {"namespace", "name", "group", "uid", "images", "restart", "undo", "release", "stealLease"}
+_INPUT_ONLY = {"namespace", "name", "group", "uid", "images", "restart", "undo", "release", "stealLease", "auto"}
 
 
 @lru_cache(maxsize=256)

@@ -72,6 +72,7 @@ class StatefulSetSpec(Policy):
     undo: StrictBool = False
     release: StrictBool = False
     steal_lease: StrictBool = False
+    auto: StrictBool = False
 
     @property
     def target(self) -> Target:

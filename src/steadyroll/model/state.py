@@ -75,6 +75,12 @@ class State(BaseState):
     def naming(self, pods: tuple[str, ...]) -> Self:
         return self.but(unchecked=tuple(dict.fromkeys((*self.unchecked, *pods)))[:MAX_PODS])
 
+    def stopped_for(self, reason: str, message: str, checkpoints: tuple[str, ...], unknown: tuple[str, ...]) -> Self:
+        """Paused by a checkpoint, or by a signal that named unknown pods."""
+        state = self.warned(message).unmarked(unknown) if unknown else self
+        ledger = state.ledger.but(checkpoints=(*state.ledger.checkpoints, *checkpoints))
+        return state.but(ledger=ledger, unchecked=(), brake=Brake.by(message, reason))
+
     def unmarked(self, pods: tuple[str, ...]) -> Self:
         lifted = set(pods)
         marks = (mark.but(pods=tuple(pod for pod in mark.pods if pod not in lifted)) for mark in self.marks)

@@ -15,9 +15,10 @@ from steadyroll.plan.scope import Member, Scope
 _UNREADY_CLOCKS = 100
 
 
-def observe(ledger: Ledger, scope: Scope, fresh: bool, now: datetime) -> Ledger:
+def observe(ledger: Ledger, scope: Scope, now: datetime, *, fresh: bool, cancelled: bool) -> Ledger:
     members = {member.name: member for member in scope.members}
-    ledger = ledger.but(sets={**ledger.sets, **{name: _book(ledger, scope, each) for name, each in members.items()}})
+    books = {name: _book(ledger, scope, each, cancelled) for name, each in members.items()}
+    ledger = ledger.but(sets={**ledger.sets, **books})
     ledger = _settle_attempts(ledger, members, now)
     ledger = _follow_entries(ledger, members, fresh, now)
     if scope.spec.restart and ledger.restart is None and fresh:
@@ -65,13 +66,14 @@ def _restart_mark(scope: Scope) -> RestartMark:
     return RestartMark(newest=newest, uid_prefixes=tuple(pod.uid[:13] for pod in pods if pod.created == newest))
 
 
-def _book(ledger: Ledger, scope: Scope, member: Member) -> SetLedger:
+def _book(ledger: Ledger, scope: Scope, member: Member, cancelled: bool) -> SetLedger:
     sts = member.sts
     book = ledger.sets.get(sts.name) or SetLedger(uid=sts.uid)
     if not member.targeted or sts.uid != book.uid or not is_observed(sts, book):
         return book
     book = book.but(
-        change=change_of(sts),
+        # A rollout that will remove no more pods follows no new change.
+        change=book.change if cancelled or scope.spec.release else change_of(sts),
         taken_over=book.taken_over or sts.taken_over,
         images_written=book.images_written or scope.spec.images.items() <= sts.images.items(),
         restored=book.restored or book.restore_from not in (None, sts.update_revision),

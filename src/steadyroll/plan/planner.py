@@ -89,7 +89,9 @@ def view_of(state: State, snapshot: Snapshot, now: datetime, me: Holder) -> View
     lease, ledger = snapshot.ask(LeaseNamed(scope.lease_name)), state.ledger
     if held_by(lease, me.run_id):
         ledger = ledger.but(held=tenure(lease, me.run_id))
-    return View(state, snapshot, now, me, scope, observe(ledger, scope, snapshot.fresh, now))
+    return View(
+        state, snapshot, now, me, scope, observe(ledger, scope, now, fresh=snapshot.fresh, cancelled=state.cancelled)
+    )
 
 
 def plan_blind(state: State, problem: Hold | Done, now: datetime) -> Decision:

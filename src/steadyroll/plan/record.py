@@ -30,7 +30,7 @@ def adopt(view: View, record: Record) -> Ledger:
         )
         if theirs.uid == ours.uid and not ours.former_is_fixed:
             ledger = ledger.with_set(name, former=theirs.former, target=theirs.target)
-        if not members[name].targeted:
+        if ours.change is None and (not members[name].targeted or view.spec.release):
             ledger = ledger.with_set(name, change=theirs.change)
 
     entries = {entry.pod: entry for entry in ledger.entries}

@@ -19,6 +19,7 @@ from steadyroll.model.spec import Policy, StatefulSetSpec
 from steadyroll.model.state import State
 from steadyroll.model.target import Target
 from steadyroll.plan import victoria_metrics
+from steadyroll.plan.change import change_of
 from steadyroll.plan.say import listed
 
 
@@ -33,6 +34,8 @@ class Member:
     budget: int
     budget_from: str
     maintenance: frozenset[str]
+    # The watcher started the rollout, and this set is not one that it looks after.
+    exempt: bool
 
     @property
     def name(self) -> str:
@@ -40,7 +43,7 @@ class Member:
 
     @property
     def rolled(self) -> bool:
-        return self.targeted and self.sts.annotations.get(keys.SET_PAUSED) != "true"
+        return self.targeted and not self.exempt and self.sts.annotations.get(keys.SET_PAUSED) != "true"
 
     @property
     def soak(self) -> timedelta:
@@ -117,6 +120,7 @@ def scope_of(state: State, snapshot: Snapshot, now: datetime) -> Scope:
             *_delay(spec, origins, sts, remarks),
             *_budget(spec, origins, sts, remarks),
             maintenance=marked,
+            exempt=spec.auto and change_of(sts) is None,
         )
         for sts in sets
     )

@@ -29,7 +29,9 @@ def warnings_for(view: View, phase: Phase) -> list[str]:
 
 def _about_pace(view: View, owner: SetView) -> Iterator[str]:
     budget = owner.member.budget
-    if not owner.member.rolled:
+    if owner.member.exempt:
+        yield f"{owner.name} is not rolled: it is not an OnDelete set with the label {keys.AUTO}."
+    elif not owner.member.rolled:
         yield f"{owner.name} is not rolled while it has the annotation {keys.SET_PAUSED}."
     if owner.book.target_moved:
         yield f"The template of {owner.name} changed midway: the target moved to {owner.sts.update_revision}."

@@ -1,0 +1,119 @@
+"""Under OrderedReady, Kubernetes creates no pod above one that is down."""
+
+import pytest
+
+from steadyroll.model.questions import CreationRefusal
+from steadyroll.model.reasons import Reason
+from steadyroll.model.steps import Create
+from tests.plan.world import CRASHING, World, new, old, olds, statefulset
+
+DOWN = old(ready=False)
+
+
+def ordered(*pods, **fields):
+    return statefulset(*pods, ordered=True, **fields)
+
+
+def test_pods_above_one_in_maintenance_are_created():
+    world = World(ordered(old(), DOWN, *olds(3)), maintenance=[1])
+    assert world.rolls().reason == Reason.PODS_SKIPPED
+    assert world.removed == ["cache-4", "cache-3", "cache-2", "cache-0"]
+    assert world.created == ["cache-4", "cache-3", "cache-2"]
+
+
+def test_no_pod_is_removed_above_a_stranger_that_is_down():
+    world = World(ordered(new(ready=False), *olds(2)), maxUnavailable=3)
+    assert world.says(Reason.WOULD_NOT_BE_RECREATED, "cache-2", "cache-0", "maintenance")
+
+
+def test_nor_with_creation_off():
+    world = World(ordered(DOWN, old()), maintenance=[0], createBlockedPods=False)
+    assert world.says(Reason.WOULD_NOT_BE_RECREATED, "createBlockedPods")
+
+
+def test_nor_when_the_dry_run_fails():
+    world = World(ordered(DOWN, old()), maintenance=[0])
+    world.answers[CreationRefusal] = "exceeded quota"
+    assert world.says(Reason.WOULD_NOT_BE_RECREATED, "exceeded quota")
+
+
+def test_a_wide_window_does_not_strand_a_higher_pod():
+    world = World(ordered(*olds(4)), maxUnavailable=2)
+    assert world.removes() == ["cache-3", "cache-2"]
+    world.comes_back("cache-2")
+    assert world.removes() == []
+    world.comes_back("cache-3", ready=False)
+    assert world.removes() == ["cache-1"]
+
+
+def test_a_pod_that_a_broken_one_holds_back_does_not_hold_back_its_repair():
+    world = World(ordered(*olds(3)))
+    world.removes()
+    world.turns("cache-0", **CRASHING)
+    del world.pods["cache-2"]
+    assert world.removes() == ["cache-0"]
+    assert world.rolls().reason == Reason.COMPLETED
+
+
+STOPS = {
+    "paused": (World.pause, Reason.PAUSED),
+    "cancelled": (World.cancel, Reason.CANCELLED),
+    "released": (lambda world: world.start(release=True), Reason.RELEASED),
+    "succeeded": (lambda world: world.start(createBlockedPods=False), Reason.POD_UNAVAILABLE),
+}
+
+
+@pytest.mark.parametrize(("stop", "reason"), STOPS.values(), ids=STOPS)
+def test_an_owed_pod_is_created_whatever_happens(stop, reason):
+    world = World(ordered(DOWN, old(), old()), maintenance=[0])
+    assert world.removes() == ["cache-2"]
+    stop(world)
+    assert world.rolls().reason == reason
+    assert (world.created, world.removed) == (["cache-2"], ["cache-2"])
+
+
+def test_a_cancel_that_cannot_create_ends_and_says_what_is_owed():
+    world = World(ordered(DOWN, old()), maintenance=[0])
+    world.removes()
+    del world.pods["cache-1"]
+    world.is_refused("exceeded quota")
+    assert world.says(Reason.REQUEST_REFUSED, "exceeded quota")
+    world.cancel()
+    assert world.says(Reason.CANCELLED)
+    assert any("will not recreate cache-1" in warning for warning in world.progress.warnings)
+    assert isinstance(world.start(release=True).decide(), Create)
+
+
+def test_a_blocked_scale_up_is_finished_in_order():
+    world = World(ordered(new(), new(ready=False), new(), replicas=5), maintenance=[1])
+    world.rolls()
+    assert (world.created, world.removed, world.progress.available) == (["cache-3", "cache-4"], [], 4)
+
+
+def test_a_blocked_scale_down_is_finished_one_pod_at_a_time():
+    world = World(ordered(new(), new(ready=False), *[new()] * 3, replicas=3), maintenance=[1])
+    assert world.removes() == ["cache-4"]
+    assert world.says(Reason.WAITING_FOR_POD, "cache-4")
+    assert world.rolls().reason.startswith(("Completed", "NothingToDo"))
+    assert world.removed == ["cache-4", "cache-3"]
+
+
+SCALING_BLOCKED = {
+    "up, with creation off": ({"replicas": 4}, {"createBlockedPods": False}, "createBlockedPods"),
+    "down, with creation off": ({"replicas": 2}, {"createBlockedPods": False}, "createBlockedPods"),
+    "down, where claims would go": (
+        {"replicas": 2, "deletes_claims_when_scaled": True, "claim_templates": ("data",)},
+        {},
+        "whenScaled",
+    ),
+}
+
+
+@pytest.mark.parametrize(("fields", "spec", "way_out"), SCALING_BLOCKED.values(), ids=SCALING_BLOCKED)
+def test_scaling_stays_blocked(fields, spec, way_out):
+    world = World(ordered(new(ready=False), new(), new(), **fields), maintenance=[0], **spec)
+    assert world.says(Reason.SCALING_BLOCKED, "cache-0", way_out)
+
+
+def test_a_scale_down_that_nothing_blocks_is_left_to_kubernetes():
+    assert World(ordered(new(), new(), new(), replicas=2)).says(Reason.NOTHING_TO_DO)
