@@ -1,6 +1,7 @@
 """Prometheus gates. They fail closed: only a number within the bounds lets a pod go."""
 
 import math
+from datetime import datetime, timedelta
 
 from steadyroll.model.base import quoted
 from steadyroll.model.durations import format_duration
@@ -18,8 +19,13 @@ NO_ADDRESS = hold(
     "chart, set prometheus.url.",
 )
 
+# A reading that comes this much too late follows a pause or another wait, in which the gate may well have passed.
+_UNWATCHED = timedelta(minutes=1)
+
 
 def gate_verdict(view: View, pod: str) -> Answer:
+    if _goes_back(view, pod):
+        return None
     gates, failure = view.spec.gates, view.ledger.gate
     # The latest sample may be from before the last replacement, and a reply does not say how old it is.
     if changes := [at for each in view.sets for at in (each.book.removed_at, each.book.ready_at) if at]:
@@ -32,14 +38,43 @@ def gate_verdict(view: View, pod: str) -> Answer:
     if failure and failing and view.now < failure.checked_at + failing.interval:
         return _shut(view, failing, failure, pod)
 
-    for gate, reading in zip(gates, view.snapshot.ask_all(Query(gate.prometheus) for gate in gates), strict=True):
-        if reading.outcome == "no address":
-            return NO_ADDRESS
-        if problem := _problem(gate, reading):
-            since = failure.since if failure else view.now
-            failure = GateFailure(query=gate.prometheus, message=problem, since=since, checked_at=view.now)
-            return Noted(_shut(view, gate, failure, pod), view.ledger.but(gate=failure))
+    readings = view.snapshot.ask_all(Query(gate.prometheus) for gate in gates)
+    if any(reading.outcome == "no address" for reading in readings):
+        return NO_ADDRESS
+    shut = [
+        (gate, GateFailure(query=gate.prometheus, message=problem, since=_since(view, gate), checked_at=view.now))
+        for gate, reading in zip(gates, readings, strict=True)
+        if (problem := _problem(gate, reading))
+    ]
+    if shut:
+        # The ledger follows one gate: that which times out first.
+        gate, failure = min(shut, key=lambda each: _time_left(*each))
+        return Noted(_shut(view, gate, failure, pod), view.ledger.but(gate=failure))
+    if failure:
+        # Noted at once: if the removal is refused, this failure must not count towards a later timeout.
+        return Noted(hold(Reason.GATE_INTERVAL, f"The gates pass again; {pod} is next."), view.ledger.but(gate=None))
     return None
+
+
+def _goes_back(view: View, pod: str) -> bool:
+    """Reverting the template by hand is a rollback too, and the pods that it replaces may be why a gate fails."""
+    return any(
+        replica.name == pod and replica.pod and replica.pod.revision != owner.book.former
+        for owner in view.rolled
+        if owner.book.former_is_fixed and owner.book.former == owner.sts.update_revision
+        for replica in owner.remaining
+    )
+
+
+def _since(view: View, gate: Gate) -> datetime:
+    last = view.ledger.gate
+    if last and last.query == gate.prometheus and view.now <= last.checked_at + gate.interval + _UNWATCHED:
+        return last.since
+    return view.now
+
+
+def _time_left(gate: Gate, failure: GateFailure) -> timedelta:
+    return gate.timeout - (failure.checked_at - failure.since) if gate.timeout else timedelta.max
 
 
 def _problem(gate: Gate, reading: Reading) -> str | None:
@@ -62,7 +97,7 @@ def _shut(view: View, gate: Gate, failure: GateFailure, pod: str) -> Hold:
     message = f"{pod} stays, since the gate {quoted(gate.prometheus)} {failure.message}."
     retry_at = failure.checked_at + gate.interval
     # A timeout is judged on a reading from after it, never on an old one.
-    if gate.timeout and failure.checked_at >= failure.since + gate.timeout:
+    if gate.timeout and _time_left(gate, failure) <= timedelta(0):
         late = f"It has failed for over {format_duration(gate.timeout)} (its timeout)."
         return hold(Reason.GATE_TIMEOUT, f"{message} {late} Fix the cause, or revert the template.", retry_at)
     again = f"It is read every {format_duration(gate.interval)}, and the rollout goes on once it passes."
