@@ -17,8 +17,7 @@ _UNREADY_CLOCKS = 100
 
 def observe(ledger: Ledger, scope: Scope, now: datetime, *, fresh: bool, cancelled: bool) -> Ledger:
     members = {member.name: member for member in scope.members}
-    books = {name: _book(ledger, scope, each, cancelled) for name, each in members.items()}
-    ledger = ledger.but(sets={**ledger.sets, **books})
+    ledger = ledger.but(sets={**ledger.sets, **_books(ledger, scope, cancelled)})
     ledger = _settle_attempts(ledger, members, now)
     ledger = _follow_entries(ledger, members, fresh, now)
     if scope.spec.restart and ledger.restart is None and fresh:
@@ -64,6 +63,16 @@ def _restart_mark(scope: Scope) -> RestartMark:
     pods = [pod for member in scope.members if member.targeted for pod in member.pods.values()]
     newest = max((pod.created for pod in pods), default=datetime.fromisoformat("1970-01-01T00:00:00Z"))
     return RestartMark(newest=newest, uid_prefixes=tuple(pod.uid[:13] for pod in pods if pod.created == newest))
+
+
+def _books(ledger: Ledger, scope: Scope, cancelled: bool) -> dict[str, SetLedger]:
+    books = {member.name: _book(ledger, scope, member, cancelled) for member in scope.members}
+    # A new release begins. Undoing it must spare the sets that it leaves as they are.
+    if any(book.target != ledger.sets.get(name, book).target for name, book in books.items()):
+        for member in scope.members:
+            if member.targeted and not books[member.name].former_is_fixed:
+                books[member.name] = books[member.name].but(former=None, target=None)
+    return books
 
 
 def _book(ledger: Ledger, scope: Scope, member: Member, cancelled: bool) -> SetLedger:

@@ -18,10 +18,17 @@ def remove(view: View) -> Answer:
     if (
         isinstance(step, Hold)
         and step.reason == Reason.GATE_TIMEOUT
+        and not (view.spec.on_stall == "rollback" and _fix_is_untried(view))
         and (verdict := on_stall(view, step.message, step))
     ):
         return answer if verdict is step else verdict
     return answer
+
+
+def _fix_is_untried(view: View) -> bool:
+    """Someone has changed the template since the last replacement, so the gate says nothing against theirs."""
+    moved = [owner for owner in view.rolled if owner.book.target_moved and owner.book.replaced]
+    return bool(moved) and all(each.outdated or not each.serving for owner in moved for each in owner.replicas)
 
 
 def sets_in_order(view: View) -> list[SetView]:

@@ -33,7 +33,8 @@ def on_stall(view: View, fact: str, waiting: Hold) -> Answer:
             # Once only: a second would overwrite someone's fix, or go round in circles.
             if view.ledger.rollback:
                 return waiting
-            if known := formers(view):
+            # A former revision that only the Lease knows is from an earlier release, which is not at fault.
+            if known := {name: each for name, each in formers(view).items() if view.ledger.sets[name].former_is_fixed}:
                 return begin_rollback(view, known, fact)
             return close(view, Reason.NO_FORMER_REVISION, f"{fact} There is no former revision to roll back to.")
         case _:
