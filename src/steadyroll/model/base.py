@@ -2,6 +2,7 @@
 
 import difflib
 import reprlib
+from functools import lru_cache
 from typing import Any, Self
 
 from pydantic import (
@@ -9,13 +10,16 @@ from pydantic import (
     ConfigDict,
     SerializerFunctionWrapHandler,
     ValidationError,
+    alias_generators,
     model_serializer,
     model_validator,
 )
-from pydantic.alias_generators import to_camel
 
 MAX_INPUT_BYTES = 64 * 1024
 MAX_PODS = 10_000
+
+# Every plan parses settings, and this is a third of that.
+to_camel = lru_cache(maxsize=256)(alias_generators.to_camel)
 
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 80
@@ -79,7 +83,7 @@ class Input(Frozen):
         known = [to_camel(name) for name in cls.model_fields]
         for key in raw:
             if key not in known and key not in cls.model_fields:
-                raise ValueError(f"unknown field {quoted(key)}; {suggestion(to_camel(str(key)), known)}")
+                raise ValueError(f"unknown field {quoted(key)}; {suggestion(to_camel(str(key)[:100]), known)}")
             if key not in known and to_camel(key) in raw:
                 raise ValueError(f"{key} and {to_camel(key)} are the same field; give one")
         # Other SDKs write null for a field that was left out.

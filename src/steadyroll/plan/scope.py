@@ -22,6 +22,8 @@ from steadyroll.plan import victoria_metrics
 from steadyroll.plan.change import change_of
 from steadyroll.plan.say import listed
 
+_NO_POLICY = Policy()
+
 
 @dataclass(frozen=True)
 class Member:
@@ -141,9 +143,9 @@ def _mark(remarks: Remarks, source: str, pods: tuple[str, ...]) -> None:
 
 def _annotated_defaults(spec: StatefulSetSpec, sets: list[StatefulSet], remarks: Remarks) -> Policy:
     merged: dict[str, tuple[object, str]] = {}
-    for sts in sets:
+    for sts in (each for each in sets if keys.SPEC in each.annotations):
         try:
-            policy = parse_annotation(Policy, sts.annotations.get(keys.SPEC, ""))
+            policy = parse_annotation(Policy, sts.annotations[keys.SPEC])
             pod_names([*policy.maintenance, *policy.last], spec.name)
         except ValueError as error:
             remarks.problems.append(
@@ -157,7 +159,7 @@ def _annotated_defaults(spec: StatefulSetSpec, sets: list[StatefulSet], remarks:
                     f"StatefulSets {giver} and {sts.name} disagree on {to_camel(name)} in {keys.SPEC}. "
                     f"Make them agree; for one set, use {keys.DELAY}, {keys.MAX_UNAVAILABLE} or {keys.MAINTENANCE}."
                 )
-    return Policy().but(**{name: value for name, (value, _) in merged.items()})
+    return _NO_POLICY.but(**{name: value for name, (value, _) in merged.items()})
 
 
 def _annotated_maintenance(sts: StatefulSet, remarks: Remarks) -> tuple[str, ...]:
