@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 
 from temporalio.client import WorkflowFailureError
 
@@ -22,8 +23,12 @@ class Run:
         """The first progress with these fields, and with `mentions` in its message."""
 
         async def reached():
+            began = time.monotonic()
             progress = await self.progress()
-            return fields.items() <= progress.items() and mentions in progress["message"] and progress
+            if fields.items() <= progress.items() and mentions in progress["message"]:
+                return progress
+            # A query competes with the workflow's own tasks, so a slow server is asked less often.
+            return await asyncio.sleep(min(5 * (time.monotonic() - began), 2))
 
         return await until(reached, timeout, show=self.progress, interval=0.1)
 
