@@ -1,0 +1,246 @@
+"""What people do to a rollout and its cluster, and what they are told. Both go into the auditor's story."""
+
+import re
+
+from steadyroll.model import keys
+from tests.simulation.cluster import is_bad
+
+_READY_TIMEOUT = 12
+
+
+class Operator:
+    """Sends each signal to every open rollout, and starts the next one with the settings that are in force."""
+
+    def __init__(self, world):
+        self.world, self.setup, self.story = world, world.setup, world.story
+        self.cluster, self.temporal = world.cluster, world.temporal
+        self.tuning = {"removal": self.setup.removal}
+        # By pod, where its maintenance comes from; and the reasons for which the rollout was asked to pause.
+        self.marks, self.brakes = {}, set()
+        self.progress, self.pause_reason = None, None
+        # The runs that have yet to remove a pod, and so may not have noted what existed at their start.
+        self.restarting = set()
+
+    @property
+    def now(self):
+        return self.world.loop.now
+
+    @property
+    def open_runs(self):
+        return [run for run in self.temporal.runs if run.open]
+
+    def begin(self):
+        setup, extra = self.setup, {"onStall": self.setup.on_stall}
+        self.set_budget(setup.budget)
+        self.set_delay(setup.delay)
+        for pod in setup.maintenance:
+            self.add_maintenance(pod)
+        for pod in setup.sick:
+            self.sicken(pod)
+        if setup.work == "template":
+            for name in self.cluster.sets:
+                self.edit((name, setup.image))
+        else:
+            extra |= {"restart": True} if setup.work == "restart" else {"images": {"app": setup.image}}
+        self._start(extra | ({"pauseAfter": [setup.checkpoint]} if setup.checkpoint else {}))
+
+    def hear(self, run):
+        """After each workflow task, as if someone queried without rest."""
+        progress = run.progress()
+        if progress.reason == "InternalError":
+            self.world.errors.append(AssertionError(progress.message))
+        if self.progress is None or (progress.phase, progress.message) != (self.progress.phase, self.progress.message):
+            self.world.say(f"{run.id} is {progress.phase} ({progress.reason}): {progress.message}")
+        if not run.open:
+            self.world.counts[f"ended {progress.phase} ({progress.reason})"] += 1
+        if any(other is not run for other in self.open_runs):
+            return
+        self.progress = progress
+        # A rollout that never had the Lease speaks for nobody.
+        if progress.reason in ("LeaseHeld", "LeaseLost"):
+            return
+        if progress.phase.closed:
+            self.story.begin("closed", self.now)
+        if progress.phase == "Paused" and progress.reason in (*self.brakes, "Checkpoint"):
+            self.pause_reason = progress.reason
+            self.story.begin("paused", self.now)
+        for pod in progress.skipped:
+            if self.marks.get(pod):
+                self.story.begin("skipped", self.now, pod)
+
+    def _withdraw(self, *windows):
+        for window in windows:
+            for pod in self.marks if window == "skipped" else [None]:
+                self.story.end(window, self.now, pod)
+
+    # Temporal
+
+    def _start(self, extra):
+        self._withdraw("paused", "closed", "skipped")
+        self.brakes.discard("Paused")
+        marked = [pod for pod, sources in self.marks.items() if "signal" in sources]
+        for pod in marked:
+            # A rollout refuses to start with a pod that its target does not have.
+            if pod not in self.cluster.pods and int(pod[2:]) >= self.cluster.sets[pod[0]].replicas:
+                self.remove_maintenance(pod)
+        marked = [pod for pod in marked if "signal" in self.marks[pod]]
+        target = {"name": "a"} if self.setup.sets == 1 else {"group": "g"}
+        spec = {**target, **self.tuning, "maintenance": marked, "readyTimeout": _READY_TIMEOUT, **extra}
+        run = self.temporal.start(f"rollout-{len(self.temporal.runs)}", spec)
+        if "restart" in extra:
+            self.restarting.add(run.first)
+
+    def start(self, action=None):
+        """A successor, or a rival if a rollout is open."""
+        self._start({action: True} if action else {})
+
+    def _signal(self, name, *payload):
+        for run in self.open_runs:
+            self.temporal.send(run, "signal", name, payload)
+
+    def pause(self, _=None):
+        self.brakes.add("Paused")
+        self._signal("pause")
+
+    def resume(self, _=None):
+        self.brakes.discard("Paused")
+        self._withdraw("paused")
+        self._signal("resume")
+
+    def _tune(self, setting, field, value):
+        self.tuning[field] = value
+        self._signal("configure", {field: value})
+        for name in self.cluster.sets:
+            self.story.note(setting, name, value, self.now)
+
+    def set_budget(self, pods):
+        self._tune("budget", "maxUnavailable", pods)
+
+    def set_delay(self, seconds):
+        self._tune("delay", "delay", seconds)
+
+    def add_maintenance(self, pod):
+        self._mark(pod, "signal")
+        self._signal("add_maintenance", pod)
+
+    def remove_maintenance(self, pod):
+        self._unmark(pod, "signal")
+        self._signal("remove_maintenance", pod)
+
+    def _mark(self, pod, source):
+        self.marks.setdefault(pod, set()).add(source)
+        self.story.begin("maintenance", self.now, pod)
+
+    def _unmark(self, pod, source):
+        self.marks.setdefault(pod, set()).discard(source)
+        self.story.end("skipped", self.now, pod)
+        if not self.marks[pod]:
+            self.story.end("maintenance", self.now, pod)
+
+    def cancel(self, _=None):
+        for run in self.open_runs:
+            self.temporal.send(run, "cancel")
+
+    def terminate(self, _=None):
+        for run in self.open_runs:
+            self.temporal.terminate(run)
+
+    def reset(self, tasks_back):
+        for run in [run for run in self.open_runs if run.history][:1]:
+            # The new run is told the signals again, but has yet to reach its checkpoint.
+            if self.pause_reason == "Checkpoint":
+                self._withdraw("paused")
+            if self.setup.work == "restart":
+                self.restarting.add(run.first)
+            self.temporal.reset(run, max(0, len(run.history) - 1 - tasks_back))
+
+    # Kubernetes
+
+    def _annotate(self, name, key, value):
+        sts = self.cluster.sets[name]
+        sts.annotations = {**sts.annotations, key: value}
+        self.cluster.edit(sts)
+
+    def brake(self, name):
+        self.brakes.add("PausedByAnnotation")
+        self._annotate(name, keys.PAUSED, "true")
+
+    def unbrake(self, name):
+        self.brakes.discard("PausedByAnnotation")
+        self._withdraw("paused")
+        self._annotate(name, keys.PAUSED, "false")
+
+    def annotate_maintenance(self, pod, lift=False):
+        (self._unmark if lift else self._mark)(pod, "annotation")
+        ordinals = [each[2:] for each, sources in self.marks.items() if each[0] == pod[0] and "annotation" in sources]
+        self._annotate(pod[0], keys.MAINTENANCE, ",".join(ordinals))
+
+    def edit(self, change):
+        self.cluster.edit(self.cluster.sets[change[0]], image=change[1])
+
+    def scale(self, change):
+        self.cluster.edit(self.cluster.sets[change[0]], replicas=change[1])
+
+    def revert_strategy(self, name):
+        self.cluster.edit(self.cluster.sets[name], strategy={"type": "RollingUpdate", "rollingUpdate": {}})
+
+    def evict(self, name):
+        if pod := self.cluster.pods.get(name):
+            self.cluster.delete(pod, outside=True)
+
+    def flap(self, name):
+        if (pod := self.cluster.pods.get(name)) and pod.state == "ready":
+            self.cluster.fail_probe(pod)
+            self.world.loop.after(1.5, self.cluster.probe, pod)
+
+    def sicken(self, name):
+        self.cluster.sick.add(name)
+        if pod := self.cluster.pods.get(name):
+            self.cluster.fail_probe(pod)
+
+    def heal(self, name):
+        self.cluster.sick.discard(name)
+        if pod := self.cluster.pods.get(name):
+            self.world.loop.after(1, self.cluster.probe, pod)
+
+    def delete_claim(self, pod):
+        if pod in self.cluster.pods and (claim := self.cluster.claims.get(f"data-{pod}")):
+            claim.deleted_at = self.now if claim.deleted_at is None else claim.deleted_at
+
+    # The way out
+
+    def follow_advice(self):
+        """Do what the message says, and only to the pods that it names."""
+        progress = self.progress
+        message, named = progress.message, re.findall(r"\b[abc]-\d\b", progress.message)
+        if progress.phase == "Rolling":
+            return
+        self.world.say(f"following the advice for {progress.reason}")
+        if "Send the signal resume" in message:
+            self.resume()
+        elif progress.reason == "PausedByAnnotation":
+            self.unbrake(message.split()[0])
+        elif "once out of maintenance" in message:
+            for pod in named:
+                self.heal(pod)
+                self.remove_maintenance(pod)
+                self.annotate_maintenance(pod, lift=True)
+        elif "configure with removal: delete" in message:
+            self.tuning["removal"] = "delete"
+            self._signal("configure", {"removal": "delete"})
+        elif "delete the pod yourself" in message:
+            self.evict(named[0])
+        else:
+            for name in named:
+                self._bring_back(name, message)
+
+    def _bring_back(self, name, message):
+        pod, sts = self.cluster.pods.get(name), self.cluster.sets[name[0]]
+        if name in self.cluster.sick:
+            self.heal(name)
+        elif pod and is_bad(pod.image) and is_bad(sts.image):
+            for each in self.cluster.sets.values():
+                if is_bad(each.image):
+                    self.edit((each.name, "fixed"))
+        elif pod and is_bad(pod.image) and re.search(r"[Bb]ring \S+( pod)? back|kubectl delete pod", message):
+            self.evict(name)

@@ -1,0 +1,196 @@
+"""Plays one schedule: the faults first, then the way out, and last the auditor's verdict."""
+
+import random
+import sys
+import time
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass
+from types import SimpleNamespace
+from unittest.mock import patch
+
+from steadyroll.activities import news
+from steadyroll.activities.context import Reach
+from steadyroll.activities.kube.watch import Watches
+from steadyroll.activities.statefulset import StatefulSetActivities
+from tests.simulation.clock import PROCESS, Loop, date
+from tests.simulation.cluster import Cluster
+from tests.simulation.network import LANDS_WITHIN, ModelApi
+from tests.simulation.people import Operator
+from tests.simulation.schedule import HORIZON, REQUEST_FAULTS
+from tests.simulation.temporal import Temporal, Worker, standing_in
+from tests.support.promises import Broken, Ending, Story, broken
+
+# How long a rollout has to end once the faults are over.
+_PATIENCE = 400
+
+
+@dataclass(frozen=True)
+class Result:
+    broken: list[Broken]
+    counts: Counter
+    log: list[str]
+
+    @property
+    def promises(self):
+        return {each.promise for each in self.broken}
+
+
+def play(schedule):
+    world = World(schedule)
+    clock = SimpleNamespace(monotonic=world.loop.time)
+    with ExitStack() as stack:
+        stack.enter_context(standing_in(world.temporal))
+        for name, module in list(sys.modules.items()):
+            if name.startswith("steadyroll.activities") and getattr(module, "time", None) is time:
+                stack.enter_context(patch.object(module, "time", clock))
+        stack.callback(world.loop.close)
+        stack.callback(world.temporal.close)
+        return world.play()
+
+
+class World:
+    def __init__(self, schedule):
+        self.setup, self.moves, self.random = schedule.setup, schedule.moves, random.Random(schedule.seed)
+        self.loop, self.story = Loop(), Story()
+        self.counts, self.reached, self.log, self.errors = Counter(), Counter(), [], []
+        self.cluster, self.temporal = Cluster(self.loop, self.setup, self.story), Temporal(self)
+        self.operator = Operator(self)
+        self.api_down_until, self.stale_until = 0, {}
+        # When the last move that was made stops having effects of its own.
+        self.troubled_until, self.armed = 0, True
+
+    def play(self):
+        for _ in range(self.setup.workers):
+            self.add_worker()
+        self.operator.begin()
+        self.reach("start")
+        while self.loop.now < self.troubled_until or (self.loop.now < HORIZON and self._is_busy()):
+            self.loop.run_for(1)
+        self.armed = False
+        # Most of a run's cost is the plan that an idle wait makes each second, and no fault is left to time.
+        with patch.object(news, "_TICK", 4.0):
+            self.loop.run_for(max(0, self.troubled_until - self.loop.now))
+            if self._see_through() and not self._is_complete():
+                # Whatever came of it, a plain rollout must be able to finish the job. Late requests have their time.
+                self.loop.run_for(LANDS_WITHIN)
+                self.operator.start()
+                self._see_through()
+        return self._verdict()
+
+    def _is_busy(self):
+        progress = self.operator.progress
+        return self.operator.open_runs and (progress is None or progress.phase not in ("Paused", "Deferred"))
+
+    def _is_complete(self):
+        """Only a rollout that ended well after the last move can be held to the state of the pods."""
+        progress = self.operator.progress
+        settled = progress and progress.since > date(self.troubled_until + 3) and not self.counts["move start"]
+        return settled and progress.phase.startswith("Completed")
+
+    def _see_through(self):
+        end, before = self.loop.now + _PATIENCE, None
+        while self.operator.open_runs and self.loop.now < end:
+            if (progress := self.operator.progress) and progress.message == before:
+                self.operator.follow_advice()
+            before = progress and progress.message
+            self.loop.run_for(2)
+        return not self.operator.open_runs
+
+    def _verdict(self):
+        story, progress = self.story, self.operator.progress
+        story.ending = progress and Ending(progress.phase, progress.message, progress.skipped)
+        story.claims_after = {name: claim.uid for name, claim in self.cluster.claims.items()}
+        found = broken(self.cluster.events, story) + [Broken("error", repr(error)) for error in self.errors]
+        pods = [
+            (each.at, f"    {each.pod} ({story.revisions[each.uid]}) is {each.state}") for each in self.cluster.events
+        ]
+        log = sorted([*self.log, *(line for line in pods if line[0])], key=lambda line: line[0])
+        return Result(found, self.counts, [f"{at:8.3f} {text}" for at, text in log])
+
+    def say(self, text):
+        self.log.append((self.loop.now, text))
+
+    def latency(self):
+        return self.random.uniform(0.002, 0.02)
+
+    def reach(self, point):
+        """Makes the moves that wait for this point. Returns the fault of its request, if it has one."""
+        if point is None or not self.armed:
+            return None
+        self.reached[point] += 1
+        fault = None
+        for move in self.moves:
+            if (move.at, move.nth) != (point, self.reached[point]):
+                continue
+            lasts = move.arg if move.do in (*REQUEST_FAULTS, *_FAULTS) else 0
+            self.troubled_until = max(self.troubled_until, self.loop.now + move.after + lasts + 0.1)
+            if move.do in REQUEST_FAULTS:
+                fault = (move.do, move.arg)
+                self._note(move)
+            elif move.do in _FAULTS and not move.after:
+                self._make(move, PROCESS.get())
+            else:
+                self.loop.after(move.after, self._make, move, None)
+        return fault
+
+    def _note(self, move):
+        self.say(f"* {move}")
+        self.counts[f"move {move.do}"] += 1
+
+    def _make(self, move, worker):
+        self._note(move)
+        if move.do in _FAULTS:
+            getattr(self, move.do)(worker or self.random.choice(self.temporal.workers), move.arg)
+        else:
+            getattr(self.operator, move.do)(move.arg)
+
+    def served(self, attempt, point, sent, status, answer):
+        """Notes when each removal was decided and last checked, which the auditor's two exemptions count from."""
+        now, run = self.loop.now, attempt.activity.run
+        attempt.first_read = attempt.first_read or now
+        attempt.listed |= point == "read"
+        if point in ("record", "lease", "patch", "create", "remove"):
+            self.say(f"  {run.id}: {point} answers {status}")
+            self.counts[f"request {point} {status}"] += 1
+        if point == "remove" and (uid := answer.get("removed")):
+            self.counts["pods removed"] += 1
+            self.story.checked[uid] = attempt.first_read if attempt.listed else sent
+            self.story.lag = max(self.story.lag, now - attempt.activity.scheduled)
+        if run.first in self.operator.restarting:
+            self.story.restartable.update(self.story.revisions)
+            if point == "remove" and run.open:
+                self.operator.restarting.discard(run.first)
+
+    def add_worker(self):
+        api = ModelApi(self)
+        real = StatefulSetActivities(Reach(api, Watches(api)))
+        names = ("wait_until_ready", "delete_pods", "write", "release_lease")
+        self.temporal.workers.append(Worker(activities={name: getattr(real, name) for name in names}))
+
+    # The faults that are not of one request
+
+    def crash(self, worker, seconds):
+        if not worker.dead:
+            worker.running, worker.dead = False, True
+            self.loop.after(seconds, self.add_worker)
+
+    def freeze(self, worker, seconds):
+        if worker.running:
+            worker.running = False
+            self.loop.after(seconds, lambda: worker.dead or self.loop.thaw(worker))
+
+    def api_down(self, _, seconds):
+        self.api_down_until = self.loop.now + seconds
+
+    def temporal_down(self, _, seconds):
+        self.temporal.down_until = self.loop.now + seconds
+
+    def stale_pods(self, _, seconds):
+        self.stale_until["pods"] = self.loop.now + seconds
+
+    def stale_sets(self, _, seconds):
+        self.stale_until["statefulsets"] = self.loop.now + seconds
+
+
+_FAULTS = ("crash", "freeze", "api_down", "temporal_down", "stale_pods", "stale_sets")
