@@ -1,0 +1,82 @@
+"""Tries to break the promises on real servers: `python -m tests.chaos [--schedules N] [--seed N] [--at-once N]`.
+
+It starts a sandbox with Temporal on a file, and two workers that reach the API server through the fault proxy. A
+schedule is one small rollout, with faults of its requests and what a person does while they last. A wave of schedules
+also has workers killed and frozen in mid-step, and a server restarted. `tests.support.promises` judges each schedule
+from an independent record of pod events.
+
+Schedules have the seeds N, N + 1 and so on. A seed fixes what is done, but not the servers' timing, so a failure may
+take several tries to show again.
+"""
+
+import argparse
+import asyncio
+import os
+import secrets
+import sys
+import time
+from pathlib import Path
+
+from steadyroll.sandbox import Sandbox
+from tests.chaos.schedule import DOINGS, REQUEST_FAULTS, SERVER_FAULTS, WORKER_FAULTS
+from tests.chaos.stage import Stage
+from tests.chaos.waves import run_waves
+from tests.support.shared import ATTACH
+
+
+async def main(seeds, at_once, folder, verbose):
+    """In the running sandbox of `folder`, if given, whose servers are then left alone."""
+    began, played = time.monotonic(), []
+
+    def report(play, wave):
+        played.append(play)
+        schedule, verdict = play.schedule, "FAILED" if play.problems else "ok"
+        print(
+            f"{time.monotonic() - began:5.0f} s  {len(played)}/{len(seeds)}  {schedule.seed} {schedule.kind} {verdict}"
+        )
+        if play.problems or verbose:
+            print(schedule, play.record, *play.problems, sep="\n")
+        if play.problems:
+            again = "python -m tests.chaos --seed {} --schedules {}"
+            print(f"Again, alone:    {again.format(schedule.seed, 1)}")
+            print(f"Again, its wave: {again.format(wave[0], len(wave))} --at-once {len(wave)}\n")
+
+    # With its watch cache, a restarted API server could not tell the recorder what it has missed.
+    own = Sandbox.start(temporal_on_disk=True, api_server_flags=["--watch-cache=false"])
+    print(f"Seeds {seeds[0]} to {seeds[-1]}, in waves of {at_once}")
+    async with Sandbox.attach(Path(folder)) if folder else own as sandbox, Stage.create(sandbox) as stage:
+        problems = await run_waves(stage, seeds, at_once, servers=not folder, report=report)
+
+    doings = dict.fromkeys(doing for each in DOINGS.values() for doing in each)
+    for title, names in (("Faults that hit", (*WORKER_FAULTS, *SERVER_FAULTS, *REQUEST_FAULTS)), ("People", doings)):
+        print(f"\n{title}", *(f"{stage.hits[name]:6}  {name}" for name in names), sep="\n")
+    failed = sorted(play.schedule.seed for play in played if play.problems)
+    print("", *problems, sep="\n")
+    print(f"{len(played)} schedules removed {sum(play.removals for play in played)} pods.", end=" ")
+    print(f"Failed: {failed}" if failed else "A worker failed." if problems else "No promise was broken.")
+    return int(bool(failed or problems))
+
+
+def count(text):
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("give 1 or more")
+    return int(text)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        prog="python -m tests.chaos", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--schedules", type=count, default=300, metavar="N", help="default: 300")
+    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), metavar="N", help="default: random")
+    parser.add_argument("--at-once", type=count, default=20, metavar="N", help="schedules in a wave; default: 20")
+    parser.add_argument("--attach", action="store_true", help=f"use the sandbox in {ATTACH}, and restart no server")
+    parser.add_argument("--verbose", action="store_true", help="also print the events of schedules that pass")
+    options = parser.parse_args()
+    if options.attach and not os.environ.get(ATTACH):
+        parser.error(f"--attach needs {ATTACH}; `python -m tests.support.serve` prints it")
+    sys.stdout.reconfigure(line_buffering=True)
+    chosen = range(options.seed, options.seed + options.schedules)
+    sys.exit(
+        asyncio.run(main(chosen, options.at_once, os.environ[ATTACH] if options.attach else None, options.verbose))
+    )

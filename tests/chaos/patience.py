@@ -1,0 +1,37 @@
+"""Waiting and trying again, for people whose servers come and go."""
+
+import asyncio
+import time
+
+from temporalio.service import RPCError, RPCStatusCode
+
+from steadyroll.sandbox.api import FAILURES, ApiError
+
+# Several removals in a row may each go unanswered for 45 s, on a loaded machine. Only a failure spends it all.
+PATIENCE = 240
+
+
+async def soon(condition, seconds):
+    """Whether the condition comes true within that time."""
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        await asyncio.sleep(0.05)
+    return bool(condition())
+
+
+async def insist(call):
+    """Repeats a call for as long as a server or a worker is away."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            return await call()
+        except (RPCError, *FAILURES) as error:
+            if _is_an_answer(error) or time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(0.3)
+
+
+def _is_an_answer(error):
+    if isinstance(error, RPCError):
+        return error.status in (RPCStatusCode.NOT_FOUND, RPCStatusCode.INVALID_ARGUMENT)
+    return isinstance(error, ApiError) and error.status in (400, 404, 409, 422)

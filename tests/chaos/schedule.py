@@ -1,0 +1,103 @@
+"""What a seed stands for. A seed fixes what is done and in which order; real servers decide the rest."""
+
+import random
+from dataclasses import dataclass
+
+KINDS = ("plain", "group", "takeover", "created", "rollback", "versions")
+
+# The first are about a removal itself, where most can go wrong.
+REQUEST_FAULTS = {
+    "lost reply to a removal": 4,
+    "delayed removal": 4,
+    "lost reply to a write": 2,
+    "delayed write": 1,
+    "429": 1,
+    "500": 1,
+    "HTML 502": 1,
+    "cut watch": 1,
+    "expired watch": 1,
+    "silent watch": 1,
+    "no connection": 1,
+}
+WORKER_FAULTS = ("killed worker", "frozen worker")
+SERVER_FAULTS = ("Temporal restart", "API server restart")
+
+_ANYWHERE = ("pause", "terminate", "cancel", "reset")
+DOINGS = {
+    "plain": (*_ANYWHERE, "maintenance", "template change", "unready pod"),
+    "group": (*_ANYWHERE, "maintenance", "template change", "unready pod"),
+    "takeover": (*_ANYWHERE, "maintenance", "template change"),
+    "created": (*_ANYWHERE, "template change"),
+    "rollback": _ANYWHERE,
+    "versions": (*_ANYWHERE, "new version"),
+}
+
+# A request is assumed to land within 30 s of its last check. One may be both frozen and delayed.
+LONGEST_FREEZE = 12
+LONGEST_DELAY = 13
+
+
+@dataclass(frozen=True)
+class Incident:
+    """Once `after` pods have gone, the fault is set. When it has hit, a person does `doing`, while it still lasts."""
+
+    after: int
+    fault: str
+    seconds: float
+    doing: str | None
+
+
+@dataclass(frozen=True)
+class Schedule:
+    seed: int
+    kind: str
+    replicas: int
+    budget: int
+    delay: float
+    removal: str
+    policy: str
+    incidents: tuple[Incident, ...]
+
+    @classmethod
+    def of(cls, seed):
+        dice, kind = random.Random(seed), KINDS[seed % len(KINDS)]
+        incidents = tuple(
+            Incident(
+                after,
+                dice.choices(list(REQUEST_FAULTS), list(REQUEST_FAULTS.values()))[0],
+                round(dice.uniform(1, 4) if dice.random() < 0.8 else dice.uniform(9, LONGEST_DELAY), 1),
+                dice.choice((*DOINGS[kind], None)),
+            )
+            for after in sorted(dice.choices(range(3), k=dice.randint(1, 3)))
+        )
+        replicas = dice.randint(2, 3) if kind == "group" else dice.randint(4, 5)
+        return cls(
+            seed,
+            kind,
+            replicas,
+            budget=min(dice.choice((1, 1, 2)), replicas - 1),
+            delay=dice.choice((0, 1, 2, 3)),
+            removal=dice.choice(("evict", "delete")),
+            policy="OrderedReady" if kind == "created" or dice.random() < 0.25 else "Parallel",
+            incidents=incidents,
+        )
+
+
+@dataclass(frozen=True)
+class Blow:
+    """A fault of a process, which all open schedules feel. It comes `wait` seconds after the one before."""
+
+    wait: float
+    fault: str
+    seconds: float
+
+
+def blows_of(seed, *, servers):
+    """For the wave that begins with this seed: each fault of a worker, and at most one restart."""
+    dice = random.Random(f"wave {seed}")
+    faults = [*WORKER_FAULTS, dice.choice(WORKER_FAULTS), *([dice.choice(SERVER_FAULTS)] if servers else [])]
+    dice.shuffle(faults)
+    longest = {"frozen worker": LONGEST_FREEZE}
+    return [
+        Blow(round(dice.uniform(0, 3), 1), each, round(dice.uniform(0, longest.get(each, 2)), 1)) for each in faults
+    ]

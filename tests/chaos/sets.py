@@ -1,0 +1,194 @@
+"""The StatefulSets of a schedule: what they start as, what people do to them, and what must hold at the end."""
+
+import asyncio
+import math
+import time
+from functools import partial
+
+from steadyroll.sandbox.api import ApiError
+from steadyroll.sandbox.behaviour import STATE
+from tests.chaos.patience import insist
+from tests.support.promises import Ending, broken
+
+OLD, NEW, BAD = "app:v1", "app:v2", "app:crash"
+
+
+class Sets:
+    rests_as = "Deferred"
+
+    def __init__(self, schedule, cluster, person, dice):
+        self._schedule, self._cluster, self._person, self._dice = schedule, cluster, person, dice
+        self._story = person.story
+        self._names = ("a", "b") if schedule.kind == "group" else ("cache",)
+        self._generations, self._looked = {}, -math.inf
+        self._changes = 0
+        # The template has changed, and the rollout may have been closing just then.
+        self._unfollowed = False
+
+    async def set_up(self):
+        schedule, cluster, spec = self._schedule, self._cluster, self._person.spec
+        for name in self._names:
+            await cluster.make_set(
+                name,
+                schedule.replicas,
+                strategy="RollingUpdate" if schedule.kind == "takeover" else "OnDelete",
+                policy=schedule.policy,
+                labels={"steadyroll/group": "zones"} if schedule.kind == "group" else {},
+                claims=["data"] if schedule.kind in ("plain", "created") else [],
+                boot=self._dice.choice((0.2, 1)),
+                stop=self._dice.choice((0.05, 0.5)),
+            )
+            for setting in ("replicas", "budget", "delay"):
+                self._story.note(setting, name, getattr(schedule, setting))
+        spec |= {"group": "zones"} if schedule.kind == "group" else {"name": "cache"}
+        spec |= {"maxUnavailable": schedule.budget, "delay": schedule.delay, "removal": schedule.removal}
+        match schedule.kind:
+            case "takeover":
+                spec["images"] = {"main": NEW}
+            case "rollback":
+                spec |= {"images": {"main": BAD}, "onStall": "rollback", "readyTimeout": "4s"}
+            case _:
+                for name in self._names:
+                    await cluster.set_image(name, NEW)
+        if schedule.kind == "created":
+            # Under OrderedReady, Kubernetes now recreates no pod above it.
+            await cluster.drain("cache-0")
+            spec |= {"maintenance": ["cache-0"], "waitForMaintenance": self._dice.random() < 0.5}
+            self._story.begin("maintenance", -math.inf, "cache-0")
+            self._story.begin("skipped", -math.inf, "cache-0")
+        self._story.claims_before = await self._claims()
+        await self.look()
+
+    async def look(self):
+        """Notes each set's target image. Between two looks at a set that was edited, it may have been anything."""
+        before = time.monotonic()
+        for sts in await insist(lambda: self._cluster.list("statefulsets")):
+            name, generation = sts["metadata"]["name"], sts["metadata"]["generation"]
+            if self._generations.get(name) != generation:
+                self._generations[name] = generation
+                self._story.note("target", name, "changing", self._looked)
+                self._story.note("target", name, _image(sts["spec"]["template"]), time.monotonic())
+        self._looked = before
+
+    async def give_work(self):
+        """There are more pods than incidents, so each fault has a removal to hit."""
+
+    async def do(self, doing, pod, fault_is_over):
+        """`pod` is the one whose removal the fault has hit, if any."""
+        pod = pod or f"{self._dice.choice(self._names)}-{self._dice.randrange(self._schedule.replicas)}"
+        match doing:
+            case "maintenance":
+                await self._person.add_maintenance(pod)
+                if self._dice.random() < 0.5:
+                    await fault_is_over()
+                if self._dice.random() < 0.6:
+                    await self._person.remove_maintenance(pod)
+            case "template change":
+                await self._change_template()
+            case "unready pod":
+                await self._break_for_a_while(pod)
+
+    async def way_out(self, progress):
+        """Does what a rollout that is `Deferred` or closed asks for. False if it asks for nothing."""
+        marked = list(self._person.spec.get("maintenance", ()))
+        if self._schedule.kind == "created" and marked:
+            await insist(lambda: self._cluster.undrain("cache-0"))
+            await insist(lambda: self._cluster.wait_pod("cache-0"))
+        for pod in marked:
+            await self._person.remove_maintenance(pod)
+        if progress["phase"] == "Deferred":
+            return True
+        unfollowed, self._unfollowed = self._unfollowed, False
+        if progress["phase"] == "CompletedWithSkips" or (progress["phase"] == "Completed" and (unfollowed or marked)):
+            await self._person.start()
+            return True
+        return False
+
+    async def verdict(self, progress):
+        story, cluster, kind = self._story, self._cluster, self._schedule.kind
+        events = (await insist(cluster.audit)).events
+        story.ending = Ending(progress["phase"], progress["message"], tuple(progress["skipped"]))
+        story.claims_after = await self._claims()
+        story.revisions = {uid: _image(pod) for uid, pod in cluster.recorder.by_uid.items()}
+        story.checked = _last_checks(events, story)
+        found = [str(each) for each in broken(events, story)]
+        if progress["phase"] != ("RolledBack" if kind == "rollback" else "Completed"):
+            found.append("ending: the rollout is {phase} ({reason}): {message}".format_map(progress))
+        for sts in await insist(lambda: cluster.list("statefulsets")):
+            images = {_image(sts["spec"]["template"]), *map(_image, cluster.recorder.pods.values())}
+            if len(images) > 1 or (images == {OLD}) != (kind == "rollback"):
+                found.append(f"ending: the template and the pods have the images {sorted(images)}.")
+            if kind == "takeover" and sts["spec"]["updateStrategy"]["type"] != "RollingUpdate":
+                found.append("ending: the strategy was not handed back.")
+        return found
+
+    async def _change_template(self):
+        self._changes += 1
+        image, self._unfollowed = f"app:v{2 + self._changes}", True
+
+        async def change(name):
+            sts = await self._cluster.get("statefulsets", name)
+            # Otherwise Kubernetes would roll the set by itself.
+            if sts["spec"]["updateStrategy"]["type"] == "OnDelete":
+                template = {"spec": {"containers": [{"name": "main", "image": image}]}}
+                version = {"resourceVersion": sts["metadata"]["resourceVersion"]}
+                path = self._cluster.path("statefulsets", name)
+                try:
+                    await self._cluster.api.patch(
+                        path, {"metadata": version, "spec": {"template": template}}, strategic=True
+                    )
+                except ApiError as error:
+                    if error.status != 409:
+                        raise
+                    return await change(name)
+                self._person.note(f"the template of {name} has {image}")
+            return None
+
+        for name in self._names:
+            await insist(partial(change, name))
+
+    async def _break_for_a_while(self, pod):
+        """It breaks during a pause, so that no removal is between its last check and its landing."""
+        await self._person.pause()
+        self._person.note(f"{pod} turns unready")
+        await self._set_state(pod, "unready")
+        await asyncio.sleep(0.5)
+        await insist(self._cluster.recorder.sync)
+        await self._person.resume()
+        await asyncio.sleep(3)
+        self._person.note(f"{pod} heals")
+        await self._set_state(pod, None)
+
+    async def _set_state(self, pod, state):
+        try:
+            await insist(lambda: self._cluster.annotate(pod, {STATE: state}, "pods"))
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    async def _claims(self):
+        claims = await insist(lambda: self._cluster.list("persistentvolumeclaims"))
+        kept = (claim["metadata"] for claim in claims if "deletionTimestamp" not in claim["metadata"])
+        return {claim["name"]: claim["uid"] for claim in kept}
+
+
+def _image(pod):
+    return pod["spec"]["containers"][0]["image"]
+
+
+def _last_checks(events, story):
+    """By UID, the earliest that a removal's last check can have been.
+
+    It followed the pod's creation, its first Ready, and the end of any pause or closed phase that was reported before.
+    """
+    ends = [end for window in ("paused", "closed") for _, end in story.windows(window)]
+    known, was_ready, checks = {}, set(), {}
+    for event in events:
+        if event.uid not in known or (event.state == "ready" and event.uid not in was_ready):
+            known[event.uid] = event.earliest
+        if event.state == "ready":
+            was_ready.add(event.uid)
+        if event.state in ("terminating", "gone") and event.uid not in checks:
+            resumed = (end for end in ends if end <= event.earliest)
+            checks[event.uid] = max(event.earliest - story.lag, known[event.uid], *resumed)
+    return checks

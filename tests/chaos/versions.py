@@ -1,0 +1,94 @@
+"""The WorkerDeployment of a schedule, whose current version is restarted with no pod unavailable.
+
+Here Kubernetes removes the pods, and goes on through a pause. So the promises are other than for sets: the limit holds
+in the pod events, no other version is touched, and a restart begins only when asked for, never while paused or closed.
+"""
+
+import math
+import time
+from contextlib import suppress
+
+from steadyroll.sandbox import samples
+from steadyroll.sandbox.api import ApiError
+from tests.chaos.patience import PATIENCE, insist
+from tests.support.audit import Audit
+from tests.support.waiting import until
+
+CURRENT = "orders-v2"
+
+
+class Versions:
+    rests_as = "Enforcing"
+
+    def __init__(self, schedule, cluster, person, dice):
+        self._schedule, self._cluster, self._person = schedule, cluster, person
+        self._template, self._looked = None, -math.inf
+        self._restarts = []  # (no sooner than, no later than)
+        self._builds = 2
+
+    async def set_up(self):
+        cluster, schedule, recorder = self._cluster, self._schedule, self._cluster.recorder
+        # Of four pods or more, Kubernetes' default lets one be unavailable.
+        versions = {"v1": 1, "v2": schedule.replicas}
+        self._fleet = await samples.create_sample_fleet(cluster.api, cluster.namespace, versions=versions, target=None)
+        await until(lambda: sum(each.state == "ready" for each in recorder.events) == sum(versions.values()))
+        self._originals = {pod["metadata"]["uid"] for name, pod in recorder.pods.items() if name.startswith(CURRENT)}
+        self._person.workflow = "WorkerDeploymentRollout"
+        limits = {"maxUnavailablePerVersion": 0, "maxSurgePerVersion": schedule.budget}
+        self._person.spec |= {"name": "orders", "restart": True, **limits}
+        await self.look()
+
+    async def look(self):
+        before = time.monotonic()
+        template = (await insist(lambda: self._cluster.get("deployments", CURRENT)))["spec"]["template"]
+        if self._template not in (None, template):
+            self._restarts.append((self._looked, time.monotonic()))
+            self._person.note(f"{CURRENT} has a new template")
+        self._template, self._looked = template, before
+
+    async def give_work(self):
+        """Once its restart has begun, the rollout has no write left for a fault to hit."""
+        if self._restarts:
+            await self._person.signal("restart")
+
+    async def do(self, doing, pod, fault_is_over):
+        assert doing == "new version", doing
+        self._builds += 1
+        self._person.note(f"version v{self._builds} appears")
+        with suppress(ApiError):  # it exists, as a first try has landed
+            await insist(lambda: samples.add_version(self._cluster.api, self._fleet, f"v{self._builds}", 1))
+
+    async def way_out(self, progress):
+        if progress["phase"] == "Enforcing":
+            await until(self._limits_hold, PATIENCE, interval=0.5)
+        return False
+
+    async def verdict(self, progress):
+        person, events = self._person, (await insist(self._cluster.audit)).events
+        current = Audit([each for each in events if each.owner.startswith(CURRENT)])
+        found = []
+        if progress["phase"] != "Enforcing":
+            found.append("ending: the rollout is {phase} ({reason}): {message}".format_map(progress))
+        if left := self._originals - {removal.event.uid for removal in current.removals}:
+            found.append(f"ending: {len(left)} pods of {CURRENT} were not restarted.")
+        if current.removals and (least := current.least_ready()) < self._schedule.replicas:
+            found.append(f"budget: only {least} of {self._schedule.replicas} pods of {CURRENT} were Ready.")
+        if others := [pod for pod in Audit(events).removed if not pod.startswith(CURRENT)]:
+            found.append(f"updated: {others} went, though their version was not to be restarted.")
+        # Each run restarts once for its input, and a reset applies the signals again.
+        if len(self._restarts) > (asked := person.runs * (1 + person.sent["restart"])):
+            found.append(f"updated: {CURRENT} was restarted {len(self._restarts)} times, not at most {asked}.")
+        return found + [
+            f"{window}: a restart began by {latest:.3f}, though reported as {window} since {start:.3f}."
+            for window in ("paused", "closed")
+            for start, end in person.story.windows(window)
+            for earliest, latest in self._restarts
+            if start < earliest and latest < end
+        ]
+
+    async def _limits_hold(self):
+        wanted = {"maxUnavailable": 0, "maxSurge": self._schedule.budget}
+        deployments = await insist(lambda: self._cluster.list("deployments"))
+        limits = [each["spec"]["strategy"]["rollingUpdate"] for each in deployments]
+        assert limits == [wanted] * self._builds, f"ending: the versions have the limits {limits}"
+        return True

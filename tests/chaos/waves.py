@@ -1,0 +1,45 @@
+"""Runs schedules in waves. The schedules of a wave start together, and all feel its faults of processes."""
+
+import asyncio
+import math
+import re
+
+from tests.chaos.patience import soon
+from tests.chaos.play import Play
+from tests.chaos.schedule import Schedule, blows_of
+
+# What no fault may cause in a worker.
+_BUGS = re.compile(r"^.*(Planning failed|Watching \S+ failed|Failed activation).*(\n.*){0,40}", re.MULTILINE)
+
+
+async def run_waves(stage, seeds, at_once, *, servers, report):
+    """Calls `report(play, wave)` as each ends, and returns what went wrong in the workers themselves.
+
+    The next wave does not wait for the few schedules that sit out an unanswered removal.
+    """
+    running, problems = set(), []
+
+    async def run(play, wave, curtain):
+        try:
+            await play.run(curtain)
+        finally:
+            report(play, wave)
+            running.remove(play)
+
+    async with asyncio.TaskGroup() as tasks:
+        for first in range(0, len(seeds), at_once):
+            await soon(lambda: len(running) <= at_once // 2, math.inf)
+            wave, curtain = seeds[first : first + at_once], asyncio.Event()
+            plays = [Play(stage, Schedule.of(seed)) for seed in wave]
+            running.update(plays)
+            for play in plays:
+                tasks.create_task(run(play, wave, curtain))
+            for play in plays:
+                await play.is_set_up.wait()
+            curtain.set()
+            for blow in blows_of(wave[0], servers=servers):
+                problems += await stage.revive()
+                await stage.deal(blow, lambda: running)
+    problems += await stage.revive()
+    logged = (_BUGS.search(worker.log) for worker in stage.workers.values())
+    return problems + [f"A worker logged:\n{found[0]}" for found in logged if found]
