@@ -3,8 +3,9 @@
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from steadyroll.workflows.statefulset import StatefulSetRollout
+from steadyroll.workflows.worker_deployment import WorkerDeploymentRollout
 
-WORKFLOWS = (StatefulSetRollout,)
+WORKFLOWS = (StatefulSetRollout, WorkerDeploymentRollout)
 
 # Our modules hold no state, and importing them again would cost 30 ms for each workflow.
 RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("steadyroll", "pydantic_core"))

@@ -1,6 +1,7 @@
 """Reads WorkerDeployments, of both kinds, and the Deployments that they control."""
 
 import asyncio
+from collections.abc import Container
 
 from steadyroll.activities.kube.api import Api, Json
 from steadyroll.activities.kube.errors import Denied, KubeError, Refused
@@ -80,19 +81,23 @@ def is_not_installed(error: KubeError | None) -> bool:
     return isinstance(error, Refused) and error.status == 404
 
 
-async def read_fleets(api: Api, namespace: str, name: str) -> tuple[Fleet, ...] | None:
-    """The resources of this name, or None if neither kind is installed. The right to read its own kind is enough."""
+async def read_fleets(api: Api, namespace: str, name: str, known: Container[str] = ()) -> tuple[Fleet, ...] | None:
+    """The resources of this name, or None if neither kind is installed.
 
-    async def read(kind: Kind) -> list[Fleet] | Refused:
+    The right to read one kind is enough, unless the resource is `known` to have the other: it would seem deleted.
+    """
+
+    async def read(kind: str) -> list[Fleet] | Refused:
+        path = FLEET_FEEDS[kind].kind.path(namespace)
         try:
             # A get would answer 404 both for a missing resource and for a missing kind.
-            return (await api.list(kind.path(namespace), parse_fleet, fieldSelector=f"metadata.name={name}"))[0]
+            return (await api.list(path, parse_fleet, fieldSelector=f"metadata.name={name}"))[0]
         except Refused as error:
-            if isinstance(error, Denied) or is_not_installed(error):
+            if is_not_installed(error) or (isinstance(error, Denied) and kind not in known):
                 return error
             raise
 
-    answers = await asyncio.gather(*(read(feed.kind) for feed in FLEET_FEEDS.values()))
+    answers = await asyncio.gather(*map(read, FLEET_FEEDS))
     lists = [each for each in answers if isinstance(each, list)]
     denied = next((each for each in answers if isinstance(each, Denied)), None)
     if denied and not lists:

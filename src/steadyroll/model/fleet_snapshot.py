@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from steadyroll.model.fleet_spec import RoleName
+from steadyroll.model.fleet_spec import Limits, RoleName
 from steadyroll.model.snapshot import BaseSnapshot, Resource, Workload
 
 KIND = "WorkerDeployment"
@@ -59,6 +59,11 @@ class Deployment(Resource):
     @property
     def recreates(self) -> bool:
         return self.max_unavailable is None
+
+    def differs_from(self, limits: Limits) -> list[str]:
+        """The fields of its strategy that are not as these limits want them."""
+        present = {"maxUnavailable": self.max_unavailable, "maxSurge": self.max_surge}
+        return [name for name, wanted in limits.model_dump().items() if present[name] != wanted]
 
     @property
     def restarting(self) -> bool:

@@ -1,0 +1,63 @@
+"""The two writes to a version's Deployment. Neither touches `replicas`, and both are safe to repeat."""
+
+from steadyroll.activities.kube.api import MERGE, Api, Json
+from steadyroll.activities.kube.errors import Refused, Stale
+from steadyroll.activities.kube.fleets import FLEET_FEEDS, RESTARTED_AT, parse_deployment, parse_fleet
+from steadyroll.activities.kube.kinds import DEPLOYMENTS
+from steadyroll.model import keys
+from steadyroll.model.fleet_exchange import RestartVersion, VersionLimits
+from steadyroll.model.fleet_snapshot import Deployment
+from steadyroll.model.snapshot import Owner
+
+# The controller's status updates change the version too, which says nothing against the plan.
+_CONFLICTS = 5
+
+
+async def write_limits(api: Api, namespace: str, wanted: VersionLimits) -> None:
+    """The precondition is the UID, not the version: in the middle of a restart, that changes too fast to ever match.
+
+    The server refuses these fields if the strategy has just become `Recreate`.
+    """
+    deployment, _ = await _read(api, namespace, wanted)
+    if deployment.differs_from(wanted.limits):
+        strategy = {"rollingUpdate": wanted.limits.model_dump()}
+        await _patch(api, namespace, wanted.name, {"metadata": {"uid": wanted.uid}, "spec": {"strategy": strategy}})
+
+
+async def write_restart(api: Api, namespace: str, step: RestartVersion) -> None:
+    """What `kubectl rollout restart` writes."""
+    for _ in range(_CONFLICTS):
+        deployment, owner = await _read(api, namespace, step.version)
+        if deployment.restarted_at == step.stamp:
+            return None
+        as_planned = deployment.observed and deployment.revision == step.revision and not deployment.paused
+        if not as_planned or deployment.differs_from(step.version.limits):
+            raise Stale("its spec has just changed")
+        fleet = await api.get(FLEET_FEEDS[owner.kind].kind.path(namespace, owner.name))
+        if fleet is None or parse_fleet(fleet).braked:
+            raise Stale(f"{owner.kind} {owner.name} has just been paused or deleted")
+        template = {"metadata": {"annotations": {RESTARTED_AT: step.stamp}}}
+        body = {"metadata": {"resourceVersion": str(deployment.version)}, "spec": {"template": template}}
+        try:
+            return await _patch(api, namespace, deployment.name, body)
+        except Refused as error:
+            if error.status != 409:
+                raise
+    raise Stale("it keeps changing")
+
+
+async def _read(api: Api, namespace: str, wanted: VersionLimits) -> tuple[Deployment, Owner]:
+    raw = await api.get(DEPLOYMENTS.path(namespace, wanted.name))
+    deployment = parse_deployment(raw) if raw else None
+    if not (
+        deployment and deployment.owner and (deployment.uid, deployment.owner.uid) == (wanted.uid, wanted.owner_uid)
+    ):
+        raise Stale("it has just been deleted, or has another owner")
+    if deployment.recreates:
+        raise Stale("its strategy has just become Recreate")
+    return deployment, deployment.owner
+
+
+async def _patch(api: Api, namespace: str, name: str, body: Json) -> None:
+    params = {"fieldManager": keys.FIELD_MANAGER}
+    await api.request("PATCH", DEPLOYMENTS.path(namespace, name), body, params=params, content_type=MERGE)

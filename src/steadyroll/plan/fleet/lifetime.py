@@ -1,0 +1,101 @@
+"""How a WorkerDeployment's rollout begins and ends: the resource, the input, the Lease, cancellation."""
+
+from steadyroll.model import keys
+from steadyroll.model.base import quoted
+from steadyroll.model.fleet_snapshot import FORMER_KIND, KIND
+from steadyroll.model.fleet_state import FleetLedger
+from steadyroll.model.lease import Record
+from steadyroll.model.ledger import SetRecord
+from steadyroll.model.progress import LimitState, RestartState
+from steadyroll.model.reasons import Reason
+from steadyroll.model.steps import Done, Hold, Patch
+from steadyroll.plan.change import change_of
+from steadyroll.plan.driver import held_by, rival, take, write_lease
+from steadyroll.plan.fleet.limits import limit_state, unusable_limits
+from steadyroll.plan.fleet.restarts import in_state, left_out
+from steadyroll.plan.fleet.view import View
+from steadyroll.plan.say import counted, done, hold, listed
+
+_NO_LIMIT = f"maxUnavailablePerVersion is required: give it in the input, or in the annotation {keys.SPEC}."
+
+
+def lost_resource(view: View) -> Done | None:
+    spec, known, present = view.spec, view.ledger.fleets, {each.kind: each.uid for each in view.fleets}
+    if known:
+        migrated = KIND in present and set(known) == {FORMER_KIND}
+        if migrated or known.items() & present.items():
+            return None
+        gone = f"{KIND if KIND in known else FORMER_KIND} {spec.name} was deleted"
+        gone += " and created again. Start a rollout for the new one." if present else "."
+        if view.ledger.restarts or view.ledger.requests:
+            return close(view, Reason.NOT_FOUND, f"{gone} A restart was not finished.")
+        return close(view, Reason.RESOURCE_DELETED, f"{gone} This rollout has ended.")
+    if not view.snapshot.installed:
+        return done(
+            Reason.NOT_INSTALLED,
+            f"The cluster has no CRD for {KIND} or {FORMER_KIND} (temporal.io/v1alpha1). "
+            "Install Temporal's worker controller, or check which cluster this task queue serves.",
+        )
+    if not present:
+        look = f"kubectl get workerdeployments -n {spec.namespace}"
+        return done(Reason.NOT_FOUND, f"There is no {KIND} {spec.name} in namespace {spec.namespace}. See: {look}")
+    if spec.uid and spec.uid not in present.values():
+        return done(
+            Reason.UID_MISMATCH,
+            f"{view.title} has UID {view.fleets[0].uid}, not {quoted(spec.uid)}. The worker may serve another "
+            "cluster: give each cluster its own task queue.",
+        )
+    return None
+
+
+def cancelled(view: View) -> Done | None:
+    if not view.state.cancelled:
+        return None
+    moving = [each.name for each in in_state(view, RestartState.RESTARTING)]
+    going_on = f" Kubernetes finishes the restart of {listed(moving)}." if moving else ""
+    return close(view, Reason.CANCELLED, cancellation(view.ledger) + going_on)
+
+
+def cancellation(ledger: FleetLedger) -> str:
+    queued = [each.name for each in ledger.restarts if not each.begun]
+    dropped = f" Not restarted: {listed(queued)}." if queued else ""
+    return f"The rollout was cancelled. The limits stay as they are, but are no longer enforced.{dropped}"
+
+
+def bad_input(view: View) -> Done | None:
+    """Only before the first write. Later the same blocks, so that a slip does not end months of enforcing."""
+    if view.ledger.held or view.unreadable:
+        return None
+    problem = unusable_settings(view) or unusable_limits(view)
+    return done(Reason.INVALID_INPUT, f"Bad input: {problem.message}") if problem else None
+
+
+def unusable_settings(view: View) -> Hold | None:
+    problem = view.unreadable or (view.spec.max_unavailable_per_version is None and _NO_LIMIT)
+    return hold(Reason.UNREADABLE_SETTING, problem) if problem else None
+
+
+def take_lease(view: View) -> Patch | Done | None:
+    lease, fleet = view.lease, view.fleets[0]
+    # The watcher reads here which change this rollout has followed.
+    record = Record(holder=view.me, sets={fleet.name: SetRecord(uid=fleet.uid, change=change_of(fleet))})
+    if lease.held and lease.record == record:
+        return None
+    return rival(view.state, view.snapshot, lease, view.me, steal=view.spec.steal_lease) or take(lease, record)
+
+
+def finish(view: View) -> Hold | Done:
+    held = sum(limit_state(view, each) is LimitState.HELD for each in view.versions)
+    restarted = [each.name for each in in_state(view, RestartState.RESTARTED)]
+    message = f"The limits hold for {counted(held, 'version')} of {view.title}."
+    message += f" Restarted {listed(restarted)}." * bool(restarted) + left_out(view)
+    if view.spec.enforce:
+        return hold(Reason.LIMITS_HOLD, message)
+    return close(view, Reason.COMPLETED if held == len(view.versions) else Reason.VERSIONS_SKIPPED, message)
+
+
+def close(view: View, reason: Reason, message: str) -> Done:
+    lease, step = view.lease, done(reason, message)
+    if lease.record and held_by(lease, view.me.run_id, view.state.former_run):
+        return step.but(release=write_lease(lease, lease.record))
+    return step

@@ -1,0 +1,95 @@
+"""`WorkerDeploymentRollout`: give each version its limits, restart those that are asked for, and keep watching."""
+
+from typing import assert_never
+
+from temporalio import workflow
+
+from steadyroll.model.base import InputError
+from steadyroll.model.fleet_exchange import (
+    WATCH_VERSIONS,
+    WRITE_FLEET,
+    ApplyLimits,
+    FleetDecision,
+    FleetOutcome,
+    FleetWait,
+    FleetWrite,
+    FleetWriteStep,
+    RestartVersion,
+)
+from steadyroll.model.fleet_spec import FleetLimits, Restart, WorkerDeploymentSpec
+from steadyroll.model.fleet_state import FleetState
+from steadyroll.model.ledger import LANDING
+from steadyroll.model.progress import Progress
+from steadyroll.model.steps import Done, Hold, Patch
+from steadyroll.workflows.rollout import Rollout
+
+
+@workflow.defn
+class WorkerDeploymentRollout(Rollout[FleetState]):
+    state_type = FleetState
+    signals = ("pause", "resume", "configure", "restart")
+
+    @workflow.init
+    def __init__(self, *args: object) -> None:
+        super().__init__(args)
+
+    @workflow.run
+    async def run(self, *args: object) -> Progress:
+        return await self.execute()
+
+    async def roll(self) -> None:
+        while True:
+            decision = await self.decide(
+                WATCH_VERSIONS, lambda shown: FleetWait(state=self.state, shown=shown), FleetDecision
+            )
+            match step := decision.step:
+                case ApplyLimits():
+                    await self.apply_limits(step)
+                case RestartVersion():
+                    await self.restart_version(step)
+                case Patch():
+                    await self.write(step)
+                case Hold():
+                    pass  # Published, and the next wait keeps watching.
+                case Done():
+                    return await self.close(step, decision.progress, decision.seen)
+                case _:
+                    assert_never(step)
+
+    async def apply_limits(self, step: ApplyLimits) -> None:
+        if outcome := await self.write(step):
+            written = [(each.uid, each.limits) for each in step.versions if each.uid in outcome.limited]
+            self.state = self.state.but(ledger=self.state.ledger.limited(written, workflow.now()))
+
+    async def restart_version(self, step: RestartVersion) -> None:
+        """If no answer comes, the Deployment shows whether it landed. Until it cannot any more, `Paused` must wait."""
+        outcome, ledger = await self.write(step), self.state.ledger
+        if outcome and not outcome.refusal:
+            self.state = self.state.but(ledger=ledger.with_first_restart(begun=True, lands_by=None))
+        elif ledger.refusal and ledger.refusal.cause == "unknown":
+            self.state = self.state.but(ledger=ledger.with_first_restart(lands_by=workflow.now() + LANDING))
+
+    async def write(self, step: FleetWriteStep) -> FleetOutcome | None:
+        request = FleetWrite(namespace=self.state.spec.namespace, step=step)
+        if outcome := await self.attempt(WRITE_FLEET, request, FleetOutcome, step.subject):
+            refusal = outcome.refusal.but(at=workflow.now()) if outcome.refusal else None
+            self.state = self.state.but(ledger=self.state.ledger.refused(refusal))
+        return outcome
+
+    def begin(self, payload: object) -> FleetState:
+        return FleetState.first(WorkerDeploymentSpec.parse(payload), workflow.now())
+
+    @workflow.signal(description="Payload: any of maxUnavailablePerVersion, maxSurgePerVersion, roles and buildIds.")
+    def configure(self, *args: object) -> None:
+        def configured(payload: object) -> FleetState:
+            if not (changes := FleetLimits.parse(payload).given()):
+                raise InputError("give any of maxUnavailablePerVersion, maxSurgePerVersion, roles and buildIds")
+            spec = self.state.spec.but(**changes)
+            spec.check_room()
+            return self.state.but(spec=spec, ledger=self.state.ledger.reconfigured())
+
+        self.steer("configure", args, configured)
+
+    @workflow.signal(description='Restart in place. Payload: none for the current version, or {"roles", "buildIds"}.')
+    def restart(self, *args: object) -> None:
+        self.steer("restart", args, lambda payload: self.state.restarting(Restart.of(payload), workflow.now()))
