@@ -1,8 +1,9 @@
 PYTHON ?= python3
+PROMTOOL ?= promtool
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint bench chaos simulate histories checkout
+.PHONY: demo test lint bench chaos simulate histories manifests alerts image-steps checkout
 
 demo: $(READY)
 	$(BIN)/steadyroll demo
@@ -29,6 +30,16 @@ simulate: $(READY)
 
 histories: $(READY)
 	$(BIN)/python -m tests.replay.record $(ARGS)
+
+manifests: $(READY)
+	$(BIN)/python -m tests.ops.chart
+
+alerts:
+	$(PROMTOOL) check rules deploy/prometheus/alerts.yaml
+	$(PROMTOOL) test rules tests/ops/alerts.yaml
+
+image-steps: $(READY)
+	$(BIN)/python -m tests.ops.image
 
 $(READY): requirements-dev.txt pyproject.toml | checkout
 	@test -x $(BIN)/pip || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \

@@ -27,6 +27,7 @@ from steadyroll.ops.link import Link
 from steadyroll.ops.logs import core_logs
 from steadyroll.ops.metrics import Metrics
 from steadyroll.ops.survey import Survey
+from steadyroll.watcher import watch
 from steadyroll.workflows.catalog import RUNNER, WORKFLOWS
 from steadyroll.workflows.story import TellActivities
 
@@ -109,8 +110,6 @@ async def _poll(settings: Settings, temporal: Client, link: Link, reach: Reach, 
         log.info("Serving task queue %s for the cluster at %s", settings.task_queue, reach.api.host)
         jobs = [link.hold(temporal)]
         if settings.watch:
-            from steadyroll.watcher import watch
-
             jobs.append(watch(temporal, reach, settings.task_queue, settings.watch))
         tasks = [await stack.enter_async_context(_task(job)) for job in jobs]
         ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

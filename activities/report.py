@@ -27,7 +27,7 @@ LASTS = timedelta(seconds=5)
 # Kubernetes forgets an Event after an hour, and a new worker must not then announce an old start.
 _START_IS_NEWS = timedelta(minutes=30)
 _RETRY = 30.0
-# The end must not keep a rollout open for longer than this.
+# An Event keeps a rollout open, or a worker running, for no longer than this.
 _PATIENCE = 3.0
 _REMEMBERED = 20_000
 _BAD_NEWS = (Phase.BLOCKED, Phase.STALLED, Phase.FAILED, Phase.ROLLED_BACK, Phase.COMPLETED_WITH_SKIPS)
@@ -42,7 +42,7 @@ class Reporter(Interceptor):
         self._reach = reach
         self._running: dict[object, Standing] = {}
         self._said: dict[str, None] = {}
-        self._starts: set[asyncio.Task[None]] = set()
+        self._announcing: set[asyncio.Task[None]] = set()
         # Those in which a rollout has found its target.
         self.namespaces: set[str] = set()
 
@@ -50,8 +50,9 @@ class Reporter(Interceptor):
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        if self._starts:
-            await asyncio.wait(self._starts)
+        if self._announcing:
+            for late in (await asyncio.wait(self._announcing, timeout=_PATIENCE))[1]:
+                late.cancel()
 
     @property
     def rollouts(self) -> list[Standing]:
@@ -63,15 +64,18 @@ class Reporter(Interceptor):
 
     @activity.defn(name=REPORT_END)
     async def report_end(self, standing: Standing) -> None:
-        await self._say(standing, "end", f"Rollout{standing.phase}", f"{standing.reason}: {standing.message}")
+        end = self._announce(standing, "end", f"Rollout{standing.phase}", f"{standing.reason}: {standing.message}")
+        await asyncio.wait([end], timeout=_PATIENCE)
 
     @contextmanager
     def following(self, standing: Standing) -> Iterator[None]:
         now, hold, token = activity.info().started_time, None, object()
         if standing.began:
             self.namespaces.add(standing.target.namespace)
-        if standing.waiting and standing.began and now < standing.began + _START_IS_NEWS:
-            self._announce(standing)
+        is_new = standing.began and now < standing.began + _START_IS_NEWS
+        if standing.waiting and is_new and self._remember(f"{standing.rollout}/seen"):
+            message = f"Workflow {activity.info().workflow_id} has started on {standing.target}."
+            self._announce(standing, "start", "RolloutStarted", message)
         if standing.waiting and standing.phase is not Phase.ROLLING:
             hold = asyncio.create_task(self._hold(standing, now))
         self._running[token] = standing
@@ -82,16 +86,19 @@ class Reporter(Interceptor):
             if hold:
                 hold.cancel()
 
-    def _announce(self, standing: Standing) -> None:
-        async def announce() -> None:
-            message = f"Workflow {activity.info().workflow_id} has started on {standing.target}."
-            await self._say(standing, "start", "RolloutStarted", message)
+    def _announce(self, standing: Standing, key: str, reason: str, message: str) -> asyncio.Task[None]:
+        """It outlives the activity, which may be over at once."""
 
-        # It outlives the wait, which may be over at once.
-        if f"{standing.rollout}/start" not in self._said:
-            task = asyncio.create_task(announce())
-            self._starts.add(task)
-            task.add_done_callback(self._starts.discard)
+        async def announce() -> None:
+            for pause in (1, 5, _RETRY, 0):
+                if await self._say(standing, key, reason, message):
+                    return
+                await asyncio.sleep(pause)
+
+        task = asyncio.create_task(announce())
+        self._announcing.add(task)
+        task.add_done_callback(self._announcing.discard)
+        return task
 
     async def _hold(self, standing: Standing, now: datetime) -> None:
         await asyncio.sleep((standing.since + LASTS - now).total_seconds())
@@ -116,13 +123,11 @@ class Reporter(Interceptor):
             level = logging.WARNING if warning else logging.INFO
             log.log(level, "%s in %s: %s: %s", target, target.namespace, reason, message, extra={"fields": about})
         try:
-            async with asyncio.timeout(_PATIENCE):
-                for subject in await subjects_of(self._reach.api, target):
-                    await post_event(self._reach.api, subject, key, reason, message, warning=warning)
-        except (KubeError, TimeoutError) as error:
+            for subject in await subjects_of(self._reach.api, target):
+                await post_event(self._reach.api, subject, key, reason, message, warning=warning)
+        except KubeError as error:
             if first:
-                why = str(error) or "Kubernetes is slow to answer"
-                log.warning("No Event %s on %s: %s", reason, target, why, extra={"fields": about})
+                log.warning("Cannot post the Event %s on %s: %s", reason, target, error, extra={"fields": about})
             return isinstance(error, Denied)
         self._remember(f"{key}/posted")
         return True

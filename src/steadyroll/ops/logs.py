@@ -6,8 +6,15 @@ from datetime import UTC, datetime
 
 from temporalio.runtime import LogForwardingConfig, LoggingConfig
 
-# The first follows every wait that a signal ended. The others repeat for as long as an outage that `Health` reports.
-_NOISE = ("Activity not found on completion", "gRPC call ", "Error while recording heartbeat", "worker heartbeat")
+_NOISE = (
+    # These follow a wait that a signal ended, and a query whose caller gave up.
+    "Activity not found on completion",
+    "Query not found when attempting to respond",
+    # These repeat for as long as an outage, which `Health` reports once.
+    "gRPC call ",
+    "Error while recording heartbeat",
+    "worker heartbeat",
+)
 
 
 class _Text(logging.Formatter):
