@@ -1,0 +1,88 @@
+import random
+
+import pytest
+
+from steadyroll.model.exchange import Shown
+from steadyroll.model.lease import Lease
+from steadyroll.plan.change import change_of
+from tests.fleet.builders import ROLLING, Scene, fleet, owner, version, writes
+
+FORMER = fleet(kind="TemporalWorkerDeployment", uid="former")
+
+
+def annotated(text, **labels):
+    return (fleet(annotations={"steadyroll/spec": text}, labels=labels),)
+
+
+def test_input_beats_the_annotation_field_by_field():
+    scene = Scene(fleets=annotated("{maxUnavailablePerVersion: 9, maxSurgePerVersion: 3}"))
+    assert writes(scene.plan()) == {"v1": {"maxUnavailable": "5%", "maxSurge": 3}}
+
+
+@pytest.mark.parametrize("text", ["restart: true", "maxUnavailablePerVersion: 2.5%", "[", "delay: 1s", ""])
+def test_an_annotation_that_turns_unusable_blocks(text):
+    scene = Scene(fleets=annotated("maxUnavailablePerVersion: 5%"), maxUnavailablePerVersion=None)
+    assert scene.plan().progress.phase == "Enforcing"
+    scene.fleets = annotated(text)
+    progress = scene.plan().progress
+    assert (progress.phase, progress.reason) == ("Blocked", "UnreadableSetting")
+
+
+def test_the_lease_records_each_change_that_is_followed():
+    scene = Scene()
+    for text in ("maxSurgePerVersion: 1", "maxSurgePerVersion: 2"):
+        scene.fleets = annotated(text, **{"steadyroll/auto": "true"})
+        scene.plan()
+        assert scene.lease.record.sets["orders"].change == change_of(scene.fleets[0]) is not None
+
+
+def test_a_rollout_whose_lease_is_taken_ends():
+    scene = Scene()
+    scene.plan()
+    scene.lease = Lease(scene.lease.name, "2", held=True)
+    assert scene.plan().step.reason == "LeaseLost"
+
+
+def test_in_a_migration_the_deployments_of_both_kinds_are_covered():
+    versions = version(max_unavailable=9, owner=owner("former")), version("v2", max_unavailable=9)
+    assert set(writes(Scene(*versions, fleets=(FORMER, fleet())).plan())) == {"v1", "v2"}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "reason"),
+    [
+        ((FORMER,), (fleet(),), "LimitsHold"),
+        ((fleet(),), (FORMER,), "ResourceDeleted"),
+        ((fleet(),), (fleet(uid="again"),), "ResourceDeleted"),
+        ((fleet(),), (), "ResourceDeleted"),
+    ],
+)
+def test_only_a_migration_outlives_the_resource(before, after, reason):
+    scene = Scene(fleets=before)
+    scene.plan()
+    scene.fleets = after
+    assert scene.plan().step.reason == reason
+
+
+def test_an_hour_of_autoscaling_writes_nothing_and_is_seldom_news():
+    scene, dice, news = Scene(version(paced=False)), random.Random(1), 0
+    last = scene.plan()
+    for _ in range(720):
+        replicas = dice.randrange(60)
+        ready = dice.choice([replicas, replicas // 2])
+        scene.change(replicas=replicas, pods=replicas, updated=replicas, available=ready, observed=dice.random() < 0.9)
+        decision = scene.plan(after=5)
+        assert decision.step.kind == "hold"
+        news += (Shown.of(decision.progress), decision.ledger) != (Shown.of(last.progress), last.ledger)
+        last = decision
+    # Each costs six events of history.
+    assert 12 <= news <= 16
+    scene.change(replicas=77, pods=77, updated=77, available=70)
+    assert scene.plan(after=1200).progress.total == 77
+
+
+def test_the_counts_of_a_restart_are_always_news():
+    scene = Scene()
+    for updated in range(1, 30):
+        scene.change(**ROLLING | {"updated": updated})
+        assert scene.plan(after=1).progress.updated == updated
