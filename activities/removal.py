@@ -61,7 +61,7 @@ async def remove_pods(errand: Errand, request: DeletePods) -> Outcome:
         elif refusal_of(failure, "", now).cause == "unknown":
             ledger = ledger.attempted([pod], lands_by)
         elif isinstance(failure, Refused) and failure.status in (404, 409):
-            # It may have been our own request, sent twice. The next fresh read tells.
+            # Someone else may have removed it, and its replacement needs the delay too. The next fresh read tells.
             ledger = ledger.attempted([pod], now)
     return outcome(ledger, next(filter(None, errors), None))
 

@@ -60,6 +60,9 @@ class StatefulSetActivities:
                     ledger = created(ledger, step.pod, now)
                 elif isinstance(step.change, WriteLease):
                     await write_lease(api, namespace, step.change)
+                    # Taking the Lease after continue-as-new does not end the backoff of another write.
+                    if ledger.refusal and ledger.refusal.subject != step.subject:
+                        return Outcome(ledger=ledger, now=now)
                 else:
                     await task.confirm()
                     ledger = patched(ledger, step.change, await patch_set(api, namespace, step.change))

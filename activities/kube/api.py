@@ -25,6 +25,16 @@ _PAGE = 500
 _RBAC = re.compile(r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)" in the namespace "([^"]+)"')
 
 
+async def _writes_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """After a dropped connection aiohttp sends a DELETE or PUT again, and so hides that the first may have landed."""
+    try:
+        return await send(request)
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        if request.method == "GET" or isinstance(error, aiohttp.ClientConnectorError):
+            raise
+        raise aiohttp.ClientConnectionError from None
+
+
 class Api:
     """An async context manager. Every failure is a `KubeError`."""
 
@@ -40,6 +50,7 @@ class Api:
             headers={"User-Agent": FIELD_MANAGER},
             read_bufsize=2**21,
             trust_env=True,
+            middlewares=(_writes_once,),
         )
         return self
 

@@ -20,10 +20,11 @@ from steadyroll.model.questions import LeaseNamed
 from steadyroll.model.reasons import Reason
 from steadyroll.model.snapshot import Snapshot
 from steadyroll.model.state import State
-from steadyroll.model.steps import AdvanceRevision, Done, Hold, Patch, Pause, Remove, Sleep, Step
+from steadyroll.model.steps import AdvanceRevision, Done, Hold, Patch, Pause, Remove, Sleep, Step, WriteLease
 from steadyroll.plan.blind import held_for_attempts, without_sight
 from steadyroll.plan.driver import held_by, tenure
 from steadyroll.plan.observe import observe
+from steadyroll.plan.record import unadopted_attempts
 from steadyroll.plan.refusals import after_refusal, repeats
 from steadyroll.plan.report import report
 from steadyroll.plan.say import done
@@ -70,7 +71,7 @@ def plan(state: State, snapshot: Snapshot, now: datetime, me: Holder) -> Decisio
 
     if ledger.refusal and repeats(step, ledger.refusal):
         step = after_refusal(view, step, ledger.refusal)
-    else:
+    elif not (isinstance(step, Patch) and isinstance(step.change, WriteLease)):
         ledger = ledger.but(refusal=None)
     if isinstance(step, Patch) and isinstance(step.change, AdvanceRevision):
         ledger = ledger.with_set(step.change.name, advances=ledger.sets[step.change.name].advances + 1)
@@ -79,7 +80,9 @@ def plan(state: State, snapshot: Snapshot, now: datetime, me: Holder) -> Decisio
     if (brake := brake_of(view)) and not state.cancelled and not isinstance(step, Done | Pause):
         hidden = step.message if Reason(step.reason).phase is Phase.BLOCKED else None
         step = step.but(reason=brake.reason, message=brake.message)
-    step = held_for_attempts(step, ledger, now)
+    # A second rollout that fails speaks for itself, and need not wait for the first one's removals.
+    others = () if step.reason in (Reason.LEASE_HELD, Reason.LEASE_LOST) else unadopted_attempts(view)
+    step = held_for_attempts(step, ledger.but(attempts=(*ledger.attempts, *others)), now)
     progress, checked = report(view, step, hidden), not view.unknown(state.unchecked)
     return Decision(step=step, ledger=ledger, progress=progress, now=now, checked=checked)
 

@@ -1,9 +1,10 @@
 """What passes between the ledger and the Lease, so that it outlives a run."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from steadyroll.model.lease import Holder, Record
-from steadyroll.model.ledger import Ledger, SetRecord
+from steadyroll.model.ledger import Attempt, Entry, Ledger, SetRecord
+from steadyroll.plan.scope import Member
 from steadyroll.plan.view import View
 
 
@@ -17,6 +18,24 @@ def record_of(ledger: Ledger, me: Holder) -> Record:
 
 def _later(*times: datetime | None) -> datetime | None:
     return max(filter(None, times), default=None)
+
+
+def _is_served(entry: Entry, member: Member, now: datetime) -> bool:
+    """Whether a replacement of an earlier rollout has been Ready for the whole delay, also while nobody watched."""
+    pod = member.pods.get(entry.pod)
+    if not (entry.ready_at and now >= entry.ready_at + member.soak and pod and pod.ready and not pod.terminating):
+        return False
+    unbroken = (pod.uid, pod.transition) == (entry.successor, entry.transition)
+    return unbroken or (pod.transition is not None and now >= pod.transition + timedelta(seconds=1) + member.soak)
+
+
+def unadopted_attempts(view: View) -> tuple[Attempt, ...]:
+    """Another run's removals that are not seen to have landed. This run cannot promise a standstill before they end."""
+    record = view.lease.record
+    if record is None or record.holder.run_id in (view.me.run_id, view.state.former_run):
+        return ()
+    staying = {pod.uid for member in view.scope.members for pod in member.pods.values() if not pod.terminating}
+    return tuple(attempt for attempt in record.attempts if attempt.uid in staying)
 
 
 def adopt(view: View, record: Record) -> Ledger:
@@ -36,7 +55,7 @@ def adopt(view: View, record: Record) -> Ledger:
     entries = {entry.pod: entry for entry in ledger.entries}
     for entry in record.entries:
         member = members.get(entry.set_name)
-        if member is None or (entry.ready_at and view.now >= entry.ready_at + member.soak):
+        if member is None or _is_served(entry, member, view.now):
             continue
         if entry.pod not in entries or entries[entry.pod].removed_at < entry.removed_at:
             # This run's readyTimeout starts now.

@@ -31,7 +31,7 @@ def _refused_eviction(view: View, step: Remove, refusal: Refusal) -> Hold | None
     replica = next(each for each in (*owner.replicas, *owner.surplus) if each.name == step.pods[0].pod)
     names = [budget.name for budget in budgets_over(view, replica)]
     said = f"The eviction of {replica.name} is refused: {refusal.message.rstrip('.')}."
-    if not is_lasting(refusal) or any(each.in_flight for each in owner.unsettled):
+    if not is_lasting(refusal) or (replica.serving and any(each.in_flight for each in owner.unsettled)):
         return hold(Reason.WAITING_FOR_DISRUPTION_BUDGET, f"{said} Trying again.")
     bypass = "or send configure with removal: delete"
     budget = f"PodDisruptionBudget {listed(names)}" if names else "the PodDisruptionBudget"

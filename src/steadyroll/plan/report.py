@@ -6,6 +6,7 @@ from steadyroll.model.progress import Phase, PodState, Progress, SetProgress
 from steadyroll.model.reasons import Reason
 from steadyroll.model.steps import Hold, Pause, Remove, Sleep, Step
 from steadyroll.plan.guards import MAX_WINDOW, budgets_over
+from steadyroll.plan.record import unadopted_attempts
 from steadyroll.plan.view import Replica, SetView, View
 from steadyroll.plan.warnings import warnings_for
 
@@ -13,7 +14,8 @@ from steadyroll.plan.warnings import warnings_for
 def report(view: View, step: Step, hidden: str | None) -> Progress:
     """`hidden` is what would block the rollout if it were not paused."""
     reason = Reason(step.reason)
-    if isinstance(step, Pause) and view.ledger.attempt_may_land(view.now):
+    attempts = (*view.ledger.attempts, *unadopted_attempts(view)) if isinstance(step, Pause) else ()
+    if any(view.now < attempt.lands_by for attempt in attempts):
         reason = Reason.REMOVAL_PENDING
     going = {pod.pod for pod in step.pods} if isinstance(step, Remove) and reason is Reason.WAITING_FOR_POD else set()
     sets = tuple(_set_progress(view, owner, going) for owner in view.targeted)

@@ -33,7 +33,8 @@ def _fix_is_untried(view: View) -> bool:
 
 def sets_in_order(view: View) -> list[SetView]:
     """By name, but a degraded set first, and then the one that is under way."""
-    times = [(each.book.removed_at, each.name) for each in view.rolled if each.book.removed_at and each.book.replaced]
+    begun = [each for each in view.rolled if each.book.replaced]
+    times = [(at, each.name) for each in begun for at in (each.book.removed_at, each.book.ready_at) if at]
     under_way = max(times)[1] if times else None
     pending = [each for each in view.rolled if each.remaining]
     return sorted(pending, key=lambda each: (not each.unsettled, each.name != under_way))
