@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 
 EPOCH = datetime(2030, 1, 1, tzinfo=UTC)
 PROCESS = contextvars.ContextVar("process", default=None)
-_MAX_STEPS = 2_000_000
+_MAX_STEPS = 20_000
 
 
 def date(seconds):
@@ -41,7 +41,7 @@ class Loop(asyncio.AbstractEventLoop):
     def __init__(self):
         self.now = 0.0
         self.tasks, self.errors = {}, []
-        self._ready, self._timers, self._order, self._steps = deque(), [], itertools.count(), 0
+        self._ready, self._timers, self._order = deque(), [], itertools.count()
 
     def time(self):
         return self.now
@@ -99,10 +99,11 @@ class Loop(asyncio.AbstractEventLoop):
 
     def drain(self):
         """Run all that needs no time to pass."""
+        steps = 0
         while self._ready:
             handle = self._ready.popleft()
-            self._steps += 1
-            assert self._steps < _MAX_STEPS, "Something spins."
+            steps += 1
+            assert steps < _MAX_STEPS, "Something spins without letting time pass."
             if (process := handle.context.get(PROCESS)) and not process.running:
                 process.parked.append(handle)
             elif handle.callback:

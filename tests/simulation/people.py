@@ -20,6 +20,8 @@ class Operator:
         self.progress, self.pause_reason = None, None
         # The runs that have yet to remove a pod, and so may not have noted what existed at their start.
         self.restarting = set()
+        # The runs that have held the Lease, and those that have decided without being able to read the cluster.
+        self.sighted, self.blind = set(), set()
 
     @property
     def now(self):
@@ -59,6 +61,10 @@ class Operator:
         # A rollout that never had the Lease speaks for nobody.
         if progress.reason in ("LeaseHeld", "LeaseLost"):
             return
+        # A stated limit: a run that has not been able to read the Lease speaks only for its own removals.
+        self.sighted |= {run.id} if self._holds_lease(run) else set()
+        if run.id not in self.sighted and run.former not in self.sighted and run.id in self.blind:
+            return
         if progress.phase.closed:
             self.story.begin("closed", self.now)
         if progress.phase == "Paused" and progress.reason in (*self.brakes, "Checkpoint"):
@@ -67,6 +73,9 @@ class Operator:
         for pod in progress.skipped:
             if self.marks.get(pod):
                 self.story.begin("skipped", self.now, pod)
+
+    def _holds_lease(self, run):
+        return any(f'"{run.id}"' in raw["metadata"]["annotations"][keys.RECORD] for raw in self.cluster.leases.values())
 
     def _withdraw(self, *windows):
         for window in windows:

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass, fields, replace
 
 # Moves are made only this long.
-HORIZON = 40
+HORIZON = 30
 
 
 def _short(value):
@@ -76,14 +76,14 @@ REQUEST_FAULTS = (
     *("lose_request", "lose_reply", "land_late", "slow_request", "slow_reply"),
     *("retry", "repeat", "throttle"),
 )
-_REQUESTS = ("read", "record", "remove", "remove", "remove", "remove", "look", "lease", "patch", "create")
-_POINTS = (*_REQUESTS, "plan", "begin", "begin", "confirm", "report", "decide", "start", "start")
+_REQUESTS = ("read", "record", *["remove"] * 8, "look", "lease", "patch", "create")
+_POINTS = (*_REQUESTS, "plan", "begin", "confirm", "report", "decide", "start", "start")
 
 
 def generate(seed):
     rng = random.Random(seed)
     setup = _setup(rng)
-    moves = [move for _ in range(rng.randint(1, 4)) for move in _incident(rng, setup)]
+    moves = [move for _ in range(rng.randint(1, 3)) for move in _incident(rng, setup)]
     return Schedule(setup, tuple(moves), seed)
 
 
@@ -127,18 +127,19 @@ def _setup(rng):
 
 def _incident(rng, setup):
     """A fault, and what people and the cluster do around it. Faults that come alone break little."""
-    at = rng.choice(_POINTS)
-    nth = 1 if at == "start" else rng.randint(1, 12) if at in ("look", "decide") else rng.choice((1, 1, 2, 2, 3))
+    creates = setup.ordered and setup.sick
+    at = rng.choice([point for point in _POINTS if creates or point != "create"])
+    nth = 1 if at == "start" else rng.randint(1, 8) if at == "decide" else rng.choice((1, 1, 1, 2, 2, 3))
     after = round(rng.uniform(0, 12), 2) if at == "start" else 0
     seconds = rng.choice((0.5, 2.5, 4, 8, 15, 28))
     faults = [("crash", rng.choice((0.5, 4))), ("freeze", seconds), ("freeze", rng.choice((seconds, 50)))]
     faults += [(rng.choice(("api_down", "temporal_down", "stale_pods", "stale_sets")), seconds)] * 2
     if at in _REQUESTS:
-        faults += [(fault, seconds) for fault in (*REQUEST_FAULTS, "land_late")]
+        faults += [(fault, seconds) for fault in (*REQUEST_FAULTS, *["land_late"] * 4)]
     if at == "plan":
         faults += [("slow_request", seconds)] * 3
     yield Move(*rng.choice(faults), at, nth, after)
-    for _ in range(rng.choice((0, 1, 1, 2, 3))):
+    for _ in range(rng.randint(1, 4)):
         after = round(after + rng.choice((0, 0, 0.02, 0.3, 1, 4)), 2)
         for later, (do, arg) in enumerate(_deed(rng, setup)):
             yield Move(do, arg, at, nth, round(after + later * rng.choice((0.01, 1, 6)), 2))

@@ -70,6 +70,7 @@ class Run:
     def __init__(self, temporal, workflow_id, args, former=None, first=None):
         self.temporal, self.workflow_id, self.args, self.former = temporal, workflow_id, args, former
         self.id = f"run-{len(temporal.runs)}"
+        self.age = next((run.age + 1 for run in temporal.runs if run.id == former), 0)
         self.first = first or self.id
         temporal.runs.append(self)
         self.open, self.terminated, self.cancelled = True, False, False
@@ -128,8 +129,12 @@ class Run:
             continued_run_id=self.former,
             start_time=EPOCH,
             workflow_start_time=EPOCH,
-            is_continue_as_new_suggested=lambda: len(self.history) > self.temporal.world.setup.continue_after,
+            is_continue_as_new_suggested=self._is_long,
         )
+
+    def _is_long(self):
+        # A few times are enough, and real runs are never this short one after another.
+        return len(self.history) > self.temporal.world.setup.continue_after and self.age < 3
 
     def cancellation_reason(self):
         return "" if self.cancelled else None
@@ -262,6 +267,8 @@ class Temporal:
         except Exception as error:
             self.world.errors.append(error)
             return
+        if not getattr(result, "seen", True):
+            self.world.operator.blind.add(activity.run.id)
         self.world.reach({"delete_pods": "report", "wait_until_ready": "decide"}.get(activity.name))
         await asyncio.sleep(0)
         self._later(self.world.latency(), lambda: attempt.wanted and self._resolve(activity, "result", result))

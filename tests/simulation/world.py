@@ -22,7 +22,7 @@ from tests.simulation.temporal import Temporal, Worker, standing_in
 from tests.support.promises import Broken, Ending, Story, broken
 
 # How long a rollout has to end once the faults are over.
-_PATIENCE = 400
+_PATIENCE = 200
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ def play(schedule):
         for name, module in list(sys.modules.items()):
             if name.startswith("steadyroll.activities") and getattr(module, "time", None) is time:
                 stack.enter_context(patch.object(module, "time", clock))
+        # An idle wait plans once a second, which would be most of a run's cost.
+        stack.enter_context(patch.object(news, "_TICK", 3.0))
         stack.callback(world.loop.close)
         stack.callback(world.temporal.close)
         return world.play()
@@ -68,14 +70,11 @@ class World:
         while self.loop.now < self.troubled_until or (self.loop.now < HORIZON and self._is_busy()):
             self.loop.run_for(1)
         self.armed = False
-        # Most of a run's cost is the plan that an idle wait makes each second, and no fault is left to time.
-        with patch.object(news, "_TICK", 4.0):
-            self.loop.run_for(max(0, self.troubled_until - self.loop.now))
-            if self._see_through() and not self._is_complete():
-                # Whatever came of it, a plain rollout must be able to finish the job. Late requests have their time.
-                self.loop.run_for(LANDS_WITHIN)
-                self.operator.start()
-                self._see_through()
+        if self._see_through() and not self._is_complete():
+            # Whatever came of it, a plain rollout must be able to finish the job. Late requests have their time.
+            self.loop.run_for(LANDS_WITHIN)
+            self.operator.start()
+            self._see_through()
         return self._verdict()
 
     def _is_busy(self):

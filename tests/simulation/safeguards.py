@@ -1,0 +1,118 @@
+"""Takes a safeguard away, by patching from outside, and gives a schedule that needs it."""
+
+from collections.abc import Callable
+from contextlib import contextmanager
+from dataclasses import dataclass
+from unittest.mock import AsyncMock, patch
+
+from steadyroll.activities import removal
+from steadyroll.activities.context import Errand
+from steadyroll.activities.kube.kinds import PODS
+from steadyroll.activities.kube.leases import read_lease
+from steadyroll.model.ledger import Ledger
+from steadyroll.plan import planner
+from steadyroll.plan.stages.lease import take_lease
+from tests.simulation.schedule import Move, Schedule, Setup
+
+
+@dataclass(frozen=True)
+class Safeguard:
+    taken_away: Callable
+    promise: str
+    schedule: Schedule
+
+
+def _no_ledger():
+    return patch.object(Ledger, "attempted", lambda ledger, *_: ledger)
+
+
+def _no_fresh_read():
+    async def as_planned(errand, request, now):
+        ledger = request.state.ledger
+        return ledger, list(request.step.pods), await read_lease(errand.reach.api, errand.namespace, ledger.lease_name)
+
+    return patch.object(removal, "plan_again", as_planned)
+
+
+def _no_uid_precondition():
+    async def by_name(api, namespace, pod, how):
+        await api.request("DELETE", PODS.path(namespace, pod.pod), {})
+
+    return patch.object(removal, "remove_pod", by_name)
+
+
+def _no_deadline():
+    return patch.object(removal, "check_deadline", lambda *_: None)
+
+
+def _no_confirmation():
+    return patch.object(Errand, "confirm", AsyncMock())
+
+
+def _no_adoption():
+    return patch("steadyroll.plan.stages.lease.adopt", lambda view, record: view.ledger)
+
+
+@contextmanager
+def _no_lease():
+    stages = tuple(stage for stage in planner.STAGES if stage is not take_lease)
+    with (
+        patch.multiple(planner, STAGES=stages, held_by=lambda *_: True),
+        patch.object(removal, "put_lease", AsyncMock()),
+    ):
+        yield
+
+
+def _schedule(setup, *moves):
+    return Schedule(setup, moves)
+
+
+SAFEGUARDS = {
+    "ledger": Safeguard(
+        _no_ledger,
+        "budget",
+        _schedule(
+            Setup(maintenance=("a-2",), boot=3),
+            Move("land_late", 2, at="remove"),
+            Move("remove_maintenance", "a-2", at="remove"),
+        ),
+    ),
+    "fresh read": Safeguard(
+        _no_fresh_read,
+        "budget",
+        _schedule(Setup(), Move("evict", "a-0", at="plan")),
+    ),
+    "UID precondition": Safeguard(
+        _no_uid_precondition,
+        "updated",
+        _schedule(Setup(), Move("slow_request", 4, at="remove"), Move("evict", "a-2", at="remove")),
+    ),
+    # Each request is within its timeout, but together they outlast the time for which the ledger keeps the attempt.
+    "deadline": Safeguard(
+        _no_deadline,
+        "paused",
+        _schedule(
+            Setup(),
+            Move("slow_reply", 9.5, at="read"),
+            Move("slow_reply", 9.5, at="record"),
+            Move("land_late", 29, at="remove"),
+            Move("pause", at="read"),
+        ),
+    ),
+    # A worker that is frozen before it begins cannot tell the time, so its deadline does not help.
+    "confirmation": Safeguard(
+        _no_confirmation,
+        "paused",
+        _schedule(Setup(workers=2), Move("freeze", 50, at="begin"), Move("pause", at="begin")),
+    ),
+    "Lease": Safeguard(
+        _no_lease,
+        "delay",
+        _schedule(Setup(delay=8), Move("start", after=2)),
+    ),
+    "the Lease's record": Safeguard(
+        _no_adoption,
+        "delay",
+        _schedule(Setup(delay=8), Move("terminate", after=2), Move("start", after=2.1)),
+    ),
+}

@@ -1,0 +1,30 @@
+"""A quick run of seeded schedules. `python -m tests.simulation` plays many more."""
+
+from collections import Counter
+
+from tests.simulation.safeguards import SAFEGUARDS
+from tests.simulation.schedule import Move, Schedule, Setup, generate, shrink
+from tests.simulation.world import play
+
+
+def test_no_schedule_breaks_a_promise():
+    counts = Counter()
+    for seed in range(80):
+        result = play(generate(seed))
+        assert result.broken == [], f"Replay and shrink it with: python -m tests.simulation --seed {seed}"
+        counts += result.counts
+    assert counts["pods removed"] > 150
+    assert all(counts[f"move {move}"] for move in ("land_late", "freeze", "crash", "terminate", "reset", "evict"))
+
+
+def test_a_seed_replays_exactly():
+    assert play(generate(3)).log == play(generate(3)).log != play(generate(4)).log
+
+
+def test_a_failure_shrinks_to_its_cause():
+    safeguard = SAFEGUARDS["fresh read"]
+    noise = (Move("lose_reply", 1, at="lease"), Move("flap", "a-1", after=5))
+    noisy = Schedule(Setup(workers=2, claims="Retain"), (*noise, *safeguard.schedule.moves))
+    with safeguard.taken_away():
+        small = shrink(noisy, lambda schedule: safeguard.promise in play(schedule).promises)
+    assert small == safeguard.schedule
