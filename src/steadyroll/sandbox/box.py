@@ -45,7 +45,9 @@ class Sandbox:
             folder = stack.enter_context(temporary_folder())
             database = folder / "temporal.db" if temporal_on_disk else None
             temporal = await stack.enter_async_context(
-                TemporalServer.start(port=temporal_port, database=database, ui=ui, dynamic_config=dynamic_config)
+                TemporalServer.start(
+                    port=temporal_port, database=database, durable=False, ui=ui, dynamic_config=dynamic_config
+                )
             )
             plane = await stack.enter_async_context(
                 ControlPlane.start(

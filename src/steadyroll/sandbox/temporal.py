@@ -29,19 +29,27 @@ class TemporalServer:
         *,
         port: int | None = None,
         database: Path | None = None,
+        durable: bool = True,
         ui: bool = False,
+        namespace: str | None = None,
         dynamic_config: Mapping[str, object] | None = None,
     ) -> AsyncIterator["TemporalServer"]:
-        """Without a `database` file, workflows live in memory and a restart loses them."""
+        """Without a `database` file, workflows live in memory and a restart loses them.
+
+        A file that is not `durable` is quicker. It survives a kill, but not a power cut.
+        """
         temporal = await program("temporal")
         port = port or free_port()
         if not port_is_free(port):
             raise SandboxError(f"Cannot start Temporal: port {port} is not free. Stop what uses it, or choose another.")
         ui_port = free_port() if ui else None
+        sync = "FULL" if durable else "OFF"
         command: list[str | Path] = [
             *(temporal, "server", "start-dev", "--disable-config-file", "--disable-config-env"),
             *(f"--ip={LOOPBACK}", f"--port={port}", f"--http-port={free_port()}", f"--metrics-port={free_port()}"),
             f"--ui-port={ui_port}" if ui else "--headless",
+            *(["--sqlite-pragma=journal_mode=WAL", f"--sqlite-pragma=synchronous={sync}"] if database else []),
+            *([f"--namespace={namespace}"] if namespace else []),
             *([f"--db-filename={database.absolute()}"] if database else []),
             *(f"--dynamic-config-value={key}={json.dumps(value)}" for key, value in (dynamic_config or {}).items()),
         ]

@@ -1,0 +1,308 @@
+"""Each command's flags and help. Their bodies are imported when they run, so that `--help` is quick."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from steadyroll.cli.failure import run
+from steadyroll.cli.options import (
+    Ending,
+    Following,
+    Images,
+    Output,
+    Place,
+    Policy,
+    Reason,
+    TargetName,
+    TargetNameOrFile,
+    Tuning,
+    flat,
+)
+
+_Pods = Annotated[list[str], Argument(metavar="PODS", help="Ordinals or pod names. In a group, names.")]
+_Restart = Annotated[bool, Option("--restart", help="Replace each pod once, without editing the template.")]
+_Undo = Annotated[bool, Option("--undo", help="Restore the former revision first.")]
+_Release = Annotated[bool, Option("--release", help="Remove no pod, and hand the strategy back.")]
+
+
+@flat
+def start(
+    target: TargetNameOrFile = None,
+    *,
+    images: Images = None,
+    restart: _Restart = False,
+    undo: _Undo = False,
+    release: _Release = False,
+    policy: Policy,
+    following: Following,
+    place: Place,
+) -> None:
+    """Start a rollout, and follow it.
+
+    If the target has an open rollout and no flag conflicts with it, this attaches to that one. Ctrl-C detaches: the
+    rollout goes on. A setting that you leave out comes from the target's labels and annotations.
+    """
+
+    async def body() -> int:
+        from steadyroll.cli import inputs
+
+        spec = inputs.spec_of(target, place, policy, images=images, restart=restart, undo=undo, release=release)
+        from steadyroll.cli import launch
+
+        return await launch.start(spec, place, following)
+
+    run(body())
+
+
+@flat
+def plan(
+    target: TargetNameOrFile = None,
+    *,
+    images: Images = None,
+    restart: _Restart = False,
+    undo: _Undo = False,
+    release: _Release = False,
+    policy: Policy,
+    output: Output = "text",
+    place: Place,
+) -> None:
+    """Show what start would do, and change nothing.
+
+    It needs no Temporal. It reads the cluster with your credentials, and takes the worker to have its rights: doctor
+    checks those. It exits 1 if the rollout would be blocked or would fail.
+    """
+
+    async def body() -> int:
+        from steadyroll.cli import dry_run, inputs
+
+        spec = inputs.spec_of(target, place, policy, images=images, restart=restart, undo=undo, release=release)
+        return await dry_run.dry_run(spec, place, output)
+
+    run(body())
+
+
+@flat
+def status(
+    target: TargetName,
+    *,
+    watch: Annotated[bool, Option("--watch", "-w", help="Follow the rollout until it closes.")] = False,
+    strict: Annotated[bool, Option("--strict", help="Exit 3 if skipped pods remain.")] = False,
+    output: Output = "text",
+    place: Place,
+) -> None:
+    """Show where a rollout is, and why it waits.
+
+    Without a terminal, --watch prints a line for each change.
+    """
+    from steadyroll.cli import steering
+
+    run(steering.status(target, place, watch=watch, strict=strict, output=output))
+
+
+@flat
+def wait(
+    target: TargetName,
+    *,
+    ending: Ending,
+    start_timeout: Annotated[
+        str, Option(metavar="DURATION", help="Exit 1 if pods are outdated and no rollout starts for this long.")
+    ] = "60s",
+    place: Place,
+) -> None:
+    """Wait until the present template is rolled out.
+
+    It reads the cluster, so that right after an upgrade it does not take an earlier rollout's result for this one's.
+    """
+    from steadyroll.cli import waiting
+
+    run(waiting.wait(target, place, ending, start_timeout))
+
+
+@flat
+def pause(target: TargetName, *, reason: Reason = "", place: Place) -> None:
+    """Remove no more pods.
+
+    Once it has exited 0, no pod is removed until resume.
+    """
+    from steadyroll.cli import steering
+
+    run(steering.pause(target, place, reason))
+
+
+@flat
+def resume(target: TargetName, *, reason: Reason = "", place: Place) -> None:
+    """Go on after a pause or a checkpoint.
+
+    It exits 1 if the annotation steadyroll/paused still holds the rollout.
+    """
+    from steadyroll.cli import steering
+
+    run(steering.resume(target, place, reason))
+
+
+@flat
+def configure(target: TargetName, *, tuning: Tuning, place: Place) -> None:
+    """Change the pace of an open rollout."""
+    from steadyroll.cli import steering
+
+    run(steering.configure(target, place, tuning))
+
+
+@flat
+def add_maintenance(
+    target: TargetName,
+    pods: _Pods,
+    *,
+    duration: Annotated[str | None, Option("--duration", metavar="DURATION", help="Lift it after this long.")] = None,
+    reason: Reason = "",
+    place: Place,
+) -> None:
+    """Leave these pods alone, for as long as this rollout lasts.
+
+    Naming a pod that does not exist pauses the rollout. For maintenance that outlasts a rollout, use the annotation
+    steadyroll/maintenance.
+    """
+    from steadyroll.cli import steering
+
+    run(steering.add_maintenance(target, pods, place, duration, reason))
+
+
+@flat
+def remove_maintenance(target: TargetName, pods: _Pods, *, place: Place) -> None:
+    """Roll these pods again.
+
+    It exits 1 if an annotation or an owner keeps one of them in maintenance.
+    """
+    from steadyroll.cli import steering
+
+    run(steering.remove_maintenance(target, pods, place))
+
+
+@flat
+def restart(
+    target: TargetNameOrFile = None,
+    *,
+    only_role: Annotated[
+        list[str] | None, Option(metavar="ROLE", help="WorkerDeployment: restart these, not current. Repeatable.")
+    ] = None,
+    only_build_id: Annotated[
+        list[str] | None, Option(metavar="ID", help="WorkerDeployment: restart these, not current. Repeatable.")
+    ] = None,
+    policy: Policy,
+    following: Following,
+    place: Place,
+) -> None:
+    """Replace each pod once, without editing the template.
+
+    For a WorkerDeployment whose rollout is open, it sends that rollout the signal restart.
+    """
+
+    async def body() -> int:
+        from steadyroll.cli import inputs, launch
+
+        return await launch.restart(inputs.spec_of(target, place, policy), place, following, only_role, only_build_id)
+
+    run(body())
+
+
+@flat
+def cancel(target: TargetName, *, place: Place) -> None:
+    """End a rollout, and leave the pods as they are.
+
+    It returns once the rollout has tidied up. It restores nothing: undo does.
+    """
+    from steadyroll.cli import steering
+
+    run(steering.cancel(target, place))
+
+
+@flat
+def undo(target: TargetNameOrFile = None, *, policy: Policy, following: Following, place: Place) -> None:
+    """Go back to the former revision.
+
+    Only the pods that differ are replaced, the broken ones first. Cancel an open rollout first.
+    """
+
+    async def body() -> int:
+        from steadyroll.cli import inputs, launch
+
+        return await launch.start(inputs.spec_of(target, place, policy, undo=True), place, following)
+
+    run(body())
+
+
+@flat
+def release(
+    target: TargetName,
+    *,
+    steal_lease: Annotated[
+        bool | None, Option("--steal-lease", help="Displace a rollout that this Temporal cannot find.")
+    ] = None,
+    following: Following,
+    place: Place,
+) -> None:
+    """Hand a set that was taken over back to Kubernetes.
+
+    It removes no pod, creates those that are owed, and refuses if handing back would restart one.
+    """
+
+    async def body() -> int:
+        from steadyroll.cli import inputs, launch
+
+        spec = inputs.spec_of(target, place, Policy(steal_lease=steal_lease), release=True)
+        return await launch.start(spec, place, following)
+
+    run(body())
+
+
+@flat
+def list_rollouts(
+    *,
+    all_namespaces: Annotated[bool, Option("--all-namespaces", "-A", help="In every Kubernetes namespace.")] = False,
+    closed: Annotated[int, Option(metavar="N", min=0, help="Also show the latest N that have ended.")] = 0,
+    output: Output = "text",
+    place: Place,
+) -> None:
+    """List the open rollouts, as Temporal knows them."""
+    from steadyroll.cli import listing
+
+    run(listing.list_rollouts(place, everywhere=all_namespaces, closed=closed, output=output))
+
+
+@flat
+def doctor(
+    *,
+    service_account: Annotated[
+        str | None, Option(metavar="NAMESPACE/NAME", help="Check the worker's rights, in place of your own.")
+    ] = None,
+    output: Output = "text",
+    place: Place,
+) -> None:
+    """Check Temporal, the worker, the cluster and the rights.
+
+    It exits 5 if one of the first three does not answer, and 1 if a right is missing that every rollout needs. An
+    ability that is "off" matters only if you use it.
+    """
+    from steadyroll.cli import doctor
+
+    run(doctor.doctor(place, service_account, output))
+
+
+def demo() -> None:
+    """Watch a rollout in a throwaway sandbox.
+
+    It needs no cluster, no Docker and no root, and ends by itself. The first run downloads the servers.
+    """
+    from steadyroll.cli import demo
+
+    run(demo.demo())
+
+
+def sandbox() -> None:
+    """Run a sandbox to try things in, until Ctrl-C.
+
+    It has a sample StatefulSet, a sample WorkerDeployment and a worker, and prints the variables to export.
+    """
+    from steadyroll.cli import demo
+
+    run(demo.sandbox())

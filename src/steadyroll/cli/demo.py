@@ -1,0 +1,137 @@
+"""`demo` and `sandbox`: the real worker on a throwaway Temporal and control plane."""
+
+import asyncio
+import json
+import shlex
+import signal
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from rich.text import Text
+from temporalio.client import Client
+
+from steadyroll.cli.failure import Code, Failure
+from steadyroll.cli.follow import TICK
+from steadyroll.cli.screen import Screen
+from steadyroll.cli.text import say
+from steadyroll.client import Phase, Progress, Rollout, Rollouts, Target
+from steadyroll.model.target import DEFAULT_TASK_QUEUE
+from steadyroll.sandbox import Sandbox, SandboxError
+from steadyroll.sandbox.playground import NAME, NEW_IMAGE, REPLICAS, playground
+from steadyroll.sandbox.process import Child
+from steadyroll.sandbox.samples import create_sample_fleet
+
+_TARGET = Target(namespace="default", kind="statefulset", name=NAME)
+_WORKFLOW = _TARGET.workflow_id(DEFAULT_TASK_QUEUE)
+# Long enough to read what has happened.
+_BEAT = 2.5
+_LONGEST = 300
+
+
+@asynccontextmanager
+async def _playground(*, ui: bool) -> AsyncIterator[tuple[Sandbox, Child]]:
+    say("Starting Temporal, a Kubernetes control plane with a simulated kubelet, and a worker, all on loopback.")
+    try:
+        async with playground(ui=ui) as running:
+            yield running
+    except SandboxError as error:
+        raise Failure(Code.UNREACHABLE, " ".join(str(error).split())) from None
+
+
+async def sandbox() -> Code:
+    async with _playground(ui=True) as (box, worker):
+        await create_sample_fleet(box.api, "default")
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        say("")
+        say("In another terminal:")
+        for name, value in box.env.items():
+            if name == "PATH":
+                print(f'export PATH={shlex.quote(str(box.folder / "bin"))}:"$PATH"')
+            elif not name.startswith("HELM_"):
+                print(f"export {name}={shlex.quote(value)}")
+        print(f"# Temporal's UI: {box.ui_url}", flush=True)
+        for line in (
+            "",
+            "Then try:",
+            f"  steadyroll plan sts/{NAME} --image {NAME}={NEW_IMAGE}",
+            f"  steadyroll start sts/{NAME} --image {NAME}={NEW_IMAGE} --maintenance 1",
+            "  steadyroll start workerdeployment/orders --max-unavailable-per-version 10%",
+            "",
+            f"The worker logs to {worker.log}. Ctrl-C stops it all, and leaves nothing behind.",
+        ):
+            say(line)
+        await stop.wait()
+    return Code.OK
+
+
+async def demo() -> Code:
+    async with _playground(ui=False) as (box, _):
+        rollouts = Rollouts(await Client.connect(box.temporal_address))
+        with Screen() as screen:
+            try:
+                async with asyncio.timeout(_LONGEST):
+                    last = await _Tour(box, rollouts, screen).give()
+            except TimeoutError:
+                raise Failure(Code.TIMEOUT, f"The demo has not ended in {_LONGEST} s. Is this machine busy?") from None
+    if last.phase is not Phase.COMPLETED_WITH_SKIPS:
+        raise Failure(Code.FAILED, f"The demo's rollout ended as {last.phase}: {last.message}")
+    say("")
+    say("Next: 'steadyroll sandbox' to try it yourself, or 'steadyroll worker --local' on a real cluster.")
+    return Code.OK
+
+
+@dataclass
+class _Tour:
+    """Every command that it prints is the one that it runs."""
+
+    box: Sandbox
+    rollouts: Rollouts
+    screen: Screen
+
+    async def give(self) -> Progress:
+        await self._run(
+            f"{NAME} has {REPLICAS} pods, OnDelete, and the label rollout-delay=2s. Give it a new image:",
+            f"kubectl set image statefulset/{NAME} {NAME}={NEW_IMAGE}",
+        )
+        await self._run(
+            "Start the rollout. Each new pod must stay Ready for 2s before the next one goes:",
+            f"temporal workflow start --type StatefulSetRollout --task-queue {DEFAULT_TASK_QUEUE} \\\n"
+            f"    -w {_WORKFLOW} --input {shlex.quote(json.dumps({'name': NAME}))}",
+        )
+        rollout = await self.rollouts.find(_TARGET)
+        await self._show(rollout, lambda now: now.replaced >= 2)
+        await self._signal("Pause it:", "pause", "checking the hit ratio")
+        await self._show(rollout, lambda now: now.phase is Phase.PAUSED, linger=_BEAT)
+        await self._signal(f"{NAME}-1 is having its disk swapped. Leave it alone:", "add_maintenance", 1)
+        await self._show(rollout, lambda now: bool(now.skipped), linger=_BEAT)
+        await self._signal("Go on:", "resume")
+        return await self._show(rollout, lambda now: False)
+
+    async def _signal(self, story: str, name: str, *payload: object) -> None:
+        flags = "".join(f" --input {shlex.quote(json.dumps(each))}" for each in payload)
+        await self._run(story, f"temporal workflow signal -w {_WORKFLOW} \\\n    --name {name}{flags}")
+
+    async def _run(self, story: str, command: str) -> None:
+        self.screen.print(Text.assemble("\n", (story, "bold"), "\n", ("$ ", "dim"), (command, "cyan"), "\n"))
+        process = await asyncio.create_subprocess_exec(
+            *shlex.split(command.replace("\\\n", "")),
+            env=self.box.child_env,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.DEVNULL,
+            stderr=asyncio.subprocess.PIPE,
+        )
+        _, errors = await process.communicate()
+        if process.returncode:
+            raise Failure(Code.FAILED, f"That command failed: {errors.decode(errors='replace').strip()}")
+
+    async def _show(self, rollout: Rollout, reached: Callable[[Progress], bool], linger: float = 0) -> Progress:
+        loop, until = asyncio.get_running_loop(), None
+        while True:
+            self.screen.show(_TARGET, progress := await rollout.progress())
+            until = until or (loop.time() + linger if reached(progress) else None)
+            if progress.phase.closed or (until and loop.time() >= until):
+                return progress
+            await asyncio.sleep(TICK)

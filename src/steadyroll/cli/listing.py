@@ -1,0 +1,61 @@
+"""`list`."""
+
+import asyncio
+from datetime import UTC, datetime
+
+from steadyroll.cli.display import phase_of
+from steadyroll.cli.failure import Code
+from steadyroll.cli.options import Place
+from steadyroll.cli.place import connect, namespace_of
+from steadyroll.cli.screen import print_json
+from steadyroll.cli.text import about, plain, say
+from steadyroll.client import NoWorkerError, Progress, Rollout
+
+_AT_ONCE = 20
+
+
+async def list_rollouts(place: Place, *, everywhere: bool, closed: int, output: str) -> Code:
+    namespace = None if everywhere else namespace_of(place)
+    found = await (await connect(place)).list(namespace, closed=closed)
+    limit, silence = asyncio.Semaphore(_AT_ONCE), list[NoWorkerError]()
+
+    async def progress_of(rollout: Rollout) -> Progress | None:
+        async with limit:
+            try:
+                return None if silence and not rollout.closed_at else await rollout.progress()
+            except NoWorkerError as error:
+                silence.append(error)
+                return None
+
+    rows = list(zip(found, await asyncio.gather(*map(progress_of, found)), strict=True))
+    if output == "json":
+        print_json([_document(*row) for row in rows])
+    elif rows:
+        head = ("NAMESPACE", "TARGET", "PHASE", "REASON", "UPDATED", "SINCE")
+        table = [cells[0 if everywhere else 1 :] for cells in (head, *(_cells(*row) for row in rows))]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        for cells in table:
+            print("   ".join(map(str.ljust, cells, widths)).rstrip())
+    else:
+        where = f"in namespace {namespace} " if namespace else ""
+        say(f"No {'' if closed else 'open '}rollout {where}on task queue {place.task_queue}.")
+    if silence:
+        raise silence[0]
+    return Code.OK
+
+
+def _document(rollout: Rollout, progress: Progress | None) -> dict[str, object]:
+    return {
+        "namespace": rollout.target.namespace,
+        "target": str(rollout.target),
+        "workflowId": rollout.workflow_id,
+        "progress": progress and progress.model_dump(mode="json"),
+    }
+
+
+def _cells(rollout: Rollout, progress: Progress | None) -> tuple[str, ...]:
+    state = ("Unknown", "NoWorker", "-", "-")
+    if progress:
+        since = about(datetime.now(UTC) - progress.since) if progress.since else "-"
+        state = (phase_of(progress), progress.reason, f"{progress.updated}/{progress.total}", since)
+    return tuple(map(plain, (rollout.target.namespace, str(rollout.target), *state)))

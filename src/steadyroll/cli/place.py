@@ -1,0 +1,98 @@
+"""From the flags and the kubeconfig to a target and a client, without the slow `kubernetes` package."""
+
+import os
+import shlex
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from steadyroll.cli.options import Place
+from steadyroll.client import Rollouts
+from steadyroll.model.base import InputError, quoted, suggestion
+from steadyroll.model.durations import parse_duration
+from steadyroll.model.names import GroupName, Name, Namespace
+from steadyroll.model.target import Kind, Target
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("statefulset", "statefulsets", "statefulset.apps", "sts"), "statefulset"),
+    "group": "group",
+    **dict.fromkeys(("workerdeployment", "workerdeployments", "workerdeployment.temporal.io"), "workerdeployment"),
+}
+_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+def target_of(text: str, place: Place) -> Target:
+    kind, name = split_target(text)
+    return Target(namespace=namespace_of(place), kind=kind, name=name)
+
+
+def split_target(text: str) -> tuple[Kind, str]:
+    word, _, name = text.partition("/")
+    if not name:
+        raise InputError(f"{quoted(text)} is not a target; write statefulset/NAME, group/NAME or workerdeployment/NAME")
+    if (kind := _KINDS.get(word.lower())) is None:
+        way = suggestion(word.lower(), ["statefulset", "group", "workerdeployment"])
+        raise InputError(f"{quoted(word)} is not a kind of target; {way}")
+    return kind, _checked(GroupName if kind == "group" else Name, name)
+
+
+def namespace_of(place: Place) -> str:
+    return _checked(Namespace, _context_namespace(place) if place.namespace is None else place.namespace)
+
+
+def duration_of(flag: str, text: str) -> timedelta:
+    try:
+        if duration := parse_duration(text):
+            return duration
+        raise ValueError("must be longer than 0s")
+    except ValueError as error:
+        raise InputError(f"{flag}: {error}") from None
+
+
+async def connect(place: Place) -> Rollouts:
+    if not place.task_queue.strip():
+        raise InputError("--task-queue: it is empty; give the worker's task queue")
+    return await Rollouts.connect(place.task_queue, timeout=duration_of("--request-timeout", place.request_timeout))
+
+
+def command_for(verb: str, target: Target, place: Place) -> str:
+    """A command to copy, which leads to the same rollout."""
+    queue = [] if place.task_queue == Place.task_queue else ["--task-queue", place.task_queue]
+    return f"steadyroll {verb} " + shlex.join([str(target), "-n", target.namespace, *queue])
+
+
+def _checked(kind: object, text: str) -> str:
+    try:
+        return str(TypeAdapter(kind).validate_python(text))
+    except ValidationError as error:
+        raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+
+
+def _context_namespace(place: Place) -> str:
+    """As kubectl merges files: the first to give a value wins."""
+    chosen = place.kubeconfig or os.environ.get("KUBECONFIG")
+    if not chosen and not place.context and "KUBERNETES_SERVICE_HOST" in os.environ:
+        with suppress(OSError):
+            return _ACCOUNT_NAMESPACE.read_text().strip()
+    current, namespaces = place.context, dict[str, str]()
+    for path in filter(None, (chosen or "~/.kube/config").split(os.pathsep)):
+        try:
+            config = yaml.safe_load(Path(path).expanduser().read_bytes()) or {}
+            current = current or config.get("current-context")
+            for each in config.get("contexts") or ():
+                namespaces.setdefault(each["name"], str(each["context"].get("namespace") or "default"))
+        except OSError as error:
+            if place.kubeconfig or not isinstance(error, FileNotFoundError):
+                raise InputError(
+                    f"Cannot read the kubeconfig {path}: {error.strerror}. Correct it, or give -n."
+                ) from None
+        except (yaml.YAMLError, ValueError, AttributeError, KeyError, TypeError):
+            # A parser's message quotes the file, which holds credentials.
+            raise InputError(f"{path} is not a kubeconfig. Correct it, or give -n.") from None
+    if current and current not in namespaces:
+        way = suggestion(str(current), list(map(str, namespaces))) if namespaces else "give -n"
+        raise InputError(f"The kubeconfig has no context {quoted(current)}; {way}")
+    return namespaces.get(current or "", "default")

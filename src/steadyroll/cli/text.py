@@ -1,0 +1,24 @@
+"""Text for people. What comes from the cluster or from a signal must never act on a terminal."""
+
+import sys
+from datetime import timedelta
+
+
+def plain(text: str) -> str:
+    """Control characters, line breaks among them, are spelt out."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def say(message: str) -> None:
+    """Messages go to stderr, so that stdout holds data alone."""
+    print(plain(message), file=sys.stderr, flush=True)
+
+
+def about(duration: timedelta) -> str:
+    """Its two largest units, such as `4m10s`. It rounds up, so that a countdown reaches 0s at its end."""
+    seconds = max(0, -int(-duration.total_seconds() // 1))
+    for large, size, small, part in (("d", 86400, "h", 3600), ("h", 3600, "m", 60), ("m", 60, "s", 1)):
+        if seconds >= size:
+            rest = seconds % size // part
+            return f"{seconds // size}{large}" + (f"{rest}{small}" if rest else "")
+    return f"{seconds}s"

@@ -1,0 +1,57 @@
+"""What a progress means for an exit code, and whether it is about what the cluster holds now."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from steadyroll.cli.failure import Code
+from steadyroll.model.progress import Phase, Progress
+from steadyroll.model.reasons import Reason
+from steadyroll.model.spec import Tuning
+
+_BAD_INPUT = (Reason.INVALID_INPUT, Reason.NOT_FOUND)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What the cluster says of a target, whatever any rollout says."""
+
+    # By set, its target revision: empty until Kubernetes has seen the latest spec. For a fleet, its versions.
+    revisions: Mapping[str, str] = field(default_factory=dict)
+    # Pods, or versions whose limits do not hold.
+    outdated: tuple[str, ...] = ()
+    down: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+
+    @property
+    def observed(self) -> bool:
+        return all(self.revisions.values())
+
+    def is_subject_of(self, progress: Progress) -> bool:
+        """False for a progress from before the latest change."""
+        if progress.versions:
+            return self.revisions.keys() == {each.name for each in progress.versions}
+        shown = {each.name: each.revision for each in progress.sets}
+        common = shown.keys() & self.revisions.keys()
+        return bool(common) and all(shown[name] == self.revisions[name] for name in common)
+
+
+def verdict(progress: Progress, now: datetime, *, strict: bool, patience: timedelta) -> Code | None:
+    """None while there is cause to wait on. `patience` is for a cluster that the worker cannot reach."""
+    lasted = now - (progress.since or now)
+    match progress.phase:
+        case Phase.ROLLING | Phase.PAUSED:
+            return None
+        case Phase.BLOCKED if progress.reason == Reason.UNREACHABLE and lasted >= patience:
+            return Code.UNREACHABLE
+        case Phase.BLOCKED:
+            timeout = min((each.ready_timeout for each in progress.sets), default=Tuning().ready_timeout)
+            return Code.FAILED if lasted >= timeout else None
+        case Phase.COMPLETED | Phase.ENFORCING:
+            return Code.OK
+        case Phase.COMPLETED_WITH_SKIPS | Phase.DEFERRED:
+            return Code.SKIPS if strict else Code.OK
+        case Phase.FAILED if progress.reason in _BAD_INPUT:
+            return Code.USAGE
+        case Phase.FAILED | Phase.STALLED | Phase.ROLLED_BACK | Phase.CANCELLED:
+            return Code.FAILED

@@ -1,0 +1,247 @@
+"""A dry run: plays the planner forward on a snapshot, in a cluster where every write works and every new pod is Ready.
+
+It assumes what only the worker can know: that it has its rights, that it gets the Lease, and that gates pass.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import assert_never
+
+from steadyroll.model.lease import Holder, Lease
+from steadyroll.model.ledger import Removal
+from steadyroll.model.names import pod_names, split_pod_name
+from steadyroll.model.progress import Phase, Progress
+from steadyroll.model.questions import CreationRefusal, HolderStatus, LeaseNamed, May, Question, Unanswered
+from steadyroll.model.reasons import Reason
+from steadyroll.model.snapshot import Pod, Snapshot, StatefulSet, Strategy
+from steadyroll.model.spec import StatefulSetSpec
+from steadyroll.model.state import Mark, State
+from steadyroll.model.steps import (
+    AdvanceRevision,
+    Change,
+    Create,
+    Disown,
+    Done,
+    EditSet,
+    HandBack,
+    Hold,
+    Patch,
+    Pause,
+    Remove,
+    Sleep,
+    WriteLease,
+)
+from steadyroll.plan.guards import budgets_over
+from steadyroll.plan.outcomes import created, landed, patched
+from steadyroll.plan.planner import plan, view_of
+from steadyroll.plan.report import least_time
+from steadyroll.plan.say import listed
+from steadyroll.plan.stages.remove import pods_in_order, sets_in_order
+from steadyroll.plan.view import View
+
+NOBODY = Holder(temporal_namespace="", workflow_id="preview", run_id="preview")
+ASSUMED: Mapping[type, object] = {May: True, HolderStatus: "closed", CreationRefusal: None}
+
+# Each plan walks every pod. Past this many visits, the rest is listed in the planner's order without being played.
+_MOST_VISITS = 60_000
+_LEAST_PLANS = 12
+
+
+@dataclass(frozen=True)
+class Act:
+    """Something that the rollout would do: a verb with its pods, or a sentence."""
+
+    text: str
+    pods: tuple[str, ...] = ()
+    # The pods are in order, but need not go at once.
+    unplayed: bool = False
+
+
+@dataclass(frozen=True)
+class Preview:
+    # The settings, and the sets before any change.
+    start: View
+    acts: tuple[Act, ...]
+    # How the rollout ends, or where it stops. None if it was too long to play to its end.
+    outcome: Progress | None
+    # The pods that were not played, in order.
+    rest: tuple[str, ...]
+    skipped: tuple[str, ...]
+    warnings: tuple[str, ...]
+    least_time: timedelta
+
+
+def first_state(spec: StatefulSetSpec, now: datetime) -> State:
+    return State(spec=spec).marked(Mark(pods=pod_names(spec.maintenance, spec.name)), now)
+
+
+@dataclass
+class Rehearsal:
+    """Call `play` until it no longer raises `Unanswered`, adding the answers each time. It goes on where it was."""
+
+    state: State
+    snapshot: Snapshot
+    now: datetime
+    # By set, an earlier revision that the images lead back to.
+    revisions: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._answers: dict[Question[object], object] = {}
+        self._start: View | None = None
+        self._first: tuple[Progress, timedelta] | None = None
+        self._acts: list[Act] = []
+        self._plans_left = max(_LEAST_PLANS, _MOST_VISITS // (1 + sum(sts.replicas for sts in self.snapshot.sets)))
+
+    def play(self, answers: Mapping[Question[object], object]) -> Preview:
+        self._answers = {**answers, **self._answers}
+        while True:
+            try:
+                self.snapshot = replace(self.snapshot, answers=self._answers)
+                if preview := self._advance():
+                    return preview
+            except Unanswered as open_:
+                if unknown := [each for each in open_.questions if type(each) not in ASSUMED]:
+                    raise Unanswered(unknown) from None
+                self._answers |= {each: ASSUMED[type(each)] for each in open_.questions}
+
+    def _advance(self) -> Preview | None:
+        self._start = self._start or self._view()
+        before = self.state
+        decision = plan(before.but(spec=before.spec.but(gates=())), self.snapshot, self.now, NOBODY)
+        step, progress = decision.step, decision.progress
+        self.state = before.but(ledger=decision.ledger)
+        self._plans_left -= 1
+        match step:
+            case Remove():
+                view = self._view()
+                self._first = self._first or (progress, least_time(view, timedelta(0)))
+                if refusal := _eviction_refusal(view, step):
+                    blocked = progress.but(phase=Phase.BLOCKED, reason=Reason.DISRUPTION_BUDGET, message=refusal)
+                    return self._end(blocked, progress)
+                if self._plans_left <= 0:
+                    return self._end(None, progress)
+                self._remove(step.pods)
+            case Create():
+                self._acts.append(Act("Create", (step.pod,)))
+                self._put(step.pod)
+                self.state = self.state.but(ledger=created(self.state.ledger, step.pod, self.now))
+            case Patch() if self._plans_left > -_MOST_VISITS // 100:
+                self._write(step.change)
+            case Sleep():
+                self.now = max(step.until, self.now + timedelta(microseconds=1))
+            case Pause():
+                self._acts.append(Act(f"Pause at checkpoint {listed(step.checkpoints)}, until resumed."))
+                checkpoints = (*decision.ledger.checkpoints, *step.checkpoints)
+                self.state = self.state.but(ledger=decision.ledger.but(checkpoints=checkpoints))
+            case Hold(reason=Reason.PAUSED):
+                self._acts.append(Act("Start paused, until resumed."))
+                self.state = self.state.but(resumed=True)
+            case Hold() if progress.phase is Phase.ROLLING and decision.ledger != before.ledger:
+                pass
+            case Hold() | Done() | Patch():
+                return self._end(progress, progress)
+            case _:
+                assert_never(step)
+        return None
+
+    def _view(self) -> View:
+        return view_of(self.state, self.snapshot, self.now, NOBODY)
+
+    def _end(self, outcome: Progress | None, last: Progress) -> Preview:
+        view = self._view()
+        first, least = self._first or (last, least_time(view, timedelta(0)))
+        rest = tuple(each.name for owner in sets_in_order(view) for each in pods_in_order(view, owner))
+        warnings = tuple(dict.fromkeys((*first.warnings, *last.warnings)))
+        return Preview(self._start or view, tuple(self._acts), outcome, rest, last.skipped, warnings, least)
+
+    def _set(self, name: str) -> StatefulSet:
+        return next(sts for sts in self.snapshot.sets if sts.name == name)
+
+    def _write(self, change: Change) -> None:
+        if isinstance(change, WriteLease):
+            self._answers[LeaseNamed(change.name)] = Lease(change.name, "preview", True, change.record)
+            return
+        sts = self._set(change.name)
+        match change:
+            case EditSet():
+                sts = self._edited(sts, change)
+            case AdvanceRevision():
+                sts = replace(sts, current_revision=change.revision)
+            case HandBack():
+                self._acts.append(Act(f"Hand {sts.name} back to its own strategy, {sts.own_strategy.type}."))
+                sts = replace(sts, strategy=sts.own_strategy, original=None)
+            case Disown():
+                sts = replace(sts, managers={})
+            case _:
+                assert_never(change)
+        sets = tuple(sts if each.name == sts.name else each for each in self.snapshot.sets)
+        self.snapshot = replace(self.snapshot, sets=sets)
+        self.state = self.state.but(ledger=patched(self.state.ledger, change, sts.generation))
+
+    def _edited(self, sts: StatefulSet, change: EditSet) -> StatefulSet:
+        if change.take_over:
+            self._acts.append(Act(f"Take over {sts.name}: switch it from RollingUpdate to OnDelete."))
+            sts = replace(sts, strategy=Strategy("OnDelete"), original=sts.strategy)
+        for container, image in change.images.items():
+            self._acts.append(Act(f"Set the image of {sts.name}, container {container}, to {image}."))
+        if change.images:
+            revision = self.revisions.get(sts.name, f"{sts.name}-new")
+            sts = replace(sts, images={**sts.images, **change.images}, update_revision=revision)
+        if change.restore:
+            self._acts.append(Act(f"Restore the template of {sts.name} from revision {change.restore}."))
+            sts = replace(sts, update_revision=change.restore)
+        return sts
+
+    def _remove(self, pods: tuple[Removal, ...]) -> None:
+        first, sts = pods[0], self._set(pods[0].set_name)
+        verb = "Remove" if first.surplus else "Replace" if first.serving else "Repair"
+        self._acts.append(Act(verb, tuple(pod.pod for pod in pods)))
+        for pod in pods:
+            self.state = self.state.but(ledger=landed(self.state.ledger, pod, self.now, self.now))
+            self._put(pod.pod, gone=pod.surplus)
+        if first.serving:
+            return
+        # A repair gives disruption budgets room again, and lets OrderedReady create the pods above it.
+        mended = self.snapshot.pods[sts.uid][first.pod] if not first.surplus else None
+        budgets = tuple(
+            replace(each, allowed=each.width) if mended and each.covers(mended) else each
+            for each in self.snapshot.budgets
+        )
+        self.snapshot = replace(self.snapshot, budgets=budgets)
+        for name in (f"{sts.name}-{ordinal}" for ordinal in sts.ordinals if sts.ordered):
+            if name not in self.snapshot.pods[sts.uid]:
+                self._put(name)
+
+    def _put(self, name: str, *, gone: bool = False) -> None:
+        """A new pod that is Ready at once, or none."""
+        sts = self._set(split_pod_name(name)[0])
+        pods = dict(self.snapshot.pods.get(sts.uid, {}))
+        old, mark = pods.pop(name, None), self.state.ledger.restart
+        if not gone:
+            pods[name] = Pod(
+                name=name,
+                uid=f"after-{old.uid if old else name}",
+                labels=old.labels if old else {},
+                revision=sts.update_revision,
+                created=mark.newest + timedelta(seconds=1) if mark else self.now,
+                ready=True,
+                transition=self.now,
+            )
+        self.snapshot = replace(self.snapshot, pods={**self.snapshot.pods, sts.uid: pods})
+
+
+def _eviction_refusal(view: View, step: Remove) -> str | None:
+    """The planner tries such an eviction, for the server's answer. A preview has to foresee it."""
+    pod = step.pods[0]
+    replica = next((each for owner in view.sets for each in owner.replicas if each.name == pod.pod), None)
+    budgets = budgets_over(view, replica) if replica and pod.serving else []
+    if len(budgets) > 1:
+        names = listed([each.name for each in budgets])
+        return f"{pod.pod} is under the PodDisruptionBudgets {names}, so it cannot be evicted. Keep one of them."
+    if budgets and not budgets[0].allowed:
+        return (
+            f"PodDisruptionBudget {budgets[0].name} allows no disruption now, so {pod.pod} cannot be evicted. "
+            "Bring back the pods that are down, loosen that budget, or use removal: delete."
+        )
+    return None
