@@ -130,6 +130,11 @@ def test_the_record_loses_only_its_changes():
     assert followed(Lease("lease", record=record)) == {}
 
 
+def test_a_held_lease_with_an_unreadable_record_is_not_written():
+    given = replace(BLOCKED, lease=Lease("lease", "1", held=True), holder="unknown")
+    assert decide(given, "new").watched == given.watched
+
+
 def test_the_stored_format_stays_readable():
     stored = """{"format": 1, "later": true, "handled": {"a": {"change": "B", "version": 5, "skipped": [1]}},
                  "ticket": {"id": "old", "covers": {"a": {"change": "C", "version": 5}}}}"""

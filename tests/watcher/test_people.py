@@ -2,6 +2,7 @@
 
 import asyncio
 
+from tests.e2e.test_operator_owned import make_owned_set, make_owner
 from tests.support.rollouts import start
 from tests.support.waiting import until
 from tests.watcher.watching import AUTO, spec
@@ -112,3 +113,18 @@ async def test_a_skipped_pod_is_rolled_once_its_annotation_is_lifted_but_not_one
     await watching.settled()
     await watching.assert_runs(3)
     assert (await cluster.audit()).removed == ["cache-3", "cache-1"]
+
+
+async def test_a_skipped_pod_is_rolled_once_its_owner_lifts_the_maintenance(cluster, watching):
+    path, owner = await make_owner(
+        cluster, "VMCluster", {"paused": True, "vmstorage": {"maintenanceInsertNodeIDs": [0]}}
+    )
+    await cluster.api.patch(f"{path}/status", {"status": {"updateStatus": "paused"}})
+    await asyncio.gather(watching.worker(), make_owned_set(cluster, "vmstorage", 2, owner, annotations=AUTO))
+    await cluster.set_image("vmstorage", "app:v2")
+    await (await watching.started("statefulset/vmstorage")).ends("CompletedWithSkips", skipped=["vmstorage-0"])
+    await watching.settled("statefulset/vmstorage")
+
+    await cluster.api.patch(path, {"spec": {"vmstorage": {"maintenanceInsertNodeIDs": []}}})
+    await cluster.wait_ready("vmstorage", image="app:v2")
+    await watching.assert_runs(2, "statefulset/vmstorage")

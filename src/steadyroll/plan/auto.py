@@ -112,7 +112,7 @@ def _while_open(facts: Facts) -> Watched:
     """A rollout that is blocked before it has the Lease cannot note what it follows, so its ticket does."""
     watched, ticket, latest = facts.watched, facts.watched.ticket, facts.latest
     follows = latest and latest.open and not latest.cancelling and _was_started(facts)
-    if ticket and follows and ticket.after == _last_run(facts.lease):
+    if ticket and follows and not facts.lease.held and ticket.after == _last_run(facts.lease):
         return watched.but(ticket=ticket.but(covers=_covers(facts, ticket)))
     return watched
 
