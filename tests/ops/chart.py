@@ -31,9 +31,9 @@ async def objects(kind, values):
     return [each for each in yaml.safe_load_all(await render(values)) if each and each["kind"] == kind]
 
 
-async def install(cluster, values):
+async def install(cluster, values, *flags):
     """Installs or upgrades a release in the cluster's namespace, and returns its notes."""
-    command = ("upgrade", "--install", "steadyroll", CHART, "--values=-")
+    command = ("upgrade", "--install", "steadyroll", CHART, "--values=-", *flags)
     return (await cluster.helm(*command, stdin=json.dumps(REQUIRED | values))).stdout
 
 

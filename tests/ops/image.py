@@ -1,7 +1,7 @@
 """`make image-steps` follows the Dockerfile's steps in an empty folder and a clean environment, with no container.
 
-It finds a file that is not copied, a package that is missing, or an entry point that does not start. It builds no image,
-and needs the package index.
+It finds a file that is not copied, a package that is missing, or an entry point that does not start. It builds no
+image, and needs the package index.
 """
 
 import json

@@ -23,6 +23,11 @@ incluster_config.SERVICE_CERT_FILENAME = "{0}/ca.crt"
 """
 
 
+async def grant(cluster, *rights):
+    """A release with just these rights. The validation is slow, and the first test has it."""
+    await chart.install(cluster, {"replicas": 0, "rights": dict.fromkeys(rights, True)}, "--disable-openapi-validation")
+
+
 async def mount_token(home, bound_to):
     """A token of the chart's account, which is good for as long as the Secret `bound_to` exists."""
     await home.api.create(home.path("secrets"), {"metadata": {"name": bound_to}})
@@ -102,7 +107,7 @@ async def test_each_ability_is_blocked_without_its_grant_and_works_with_it_alone
         await make_owned_set(cluster, "vmstorage", 1, owner)
 
     await asyncio.gather(
-        chart.install(cluster, {"replicas": 0}),
+        grant(cluster),
         *(cluster.make_set(name, 1) for name in ("deleted", "undone", "advanced")),
         cluster.make_set("taken", 1, strategy="RollingUpdate"),
         cluster.make_set("ordered", 2, policy="OrderedReady", claims=["data"]),
@@ -133,9 +138,9 @@ async def test_each_ability_is_blocked_without_its_grant_and_works_with_it_alone
 
     for value, run in runs.items():
         assert (await run.progress())["phase"] == "Blocked", value
-        await chart.install(cluster, {"replicas": 0, "rights": {value: True}})
+        await grant(cluster, value)
         assert (await run.result())["phase"].startswith("Completed"), value
-    await chart.install(cluster, {"replicas": 0, "rights": {"advanceRevision": True}})
+    await grant(cluster, "advanceRevision")
     await cluster.set_image("advanced", "app:v3")
     assert (await (await roll(name="advanced")).result())["warnings"] == []
 
@@ -153,7 +158,7 @@ async def test_the_uninstall_recipe_leaves_no_takeover_no_pod_owed_and_no_open_r
     cluster, temporal, roll, start_worker, task_queue
 ):
     await asyncio.gather(
-        chart.install(cluster, {"replicas": 0, "rights": {"patchSets": True, "createPods": True}}),
+        grant(cluster, "patchSets", "createPods"),
         cluster.make_set("owing", 2, strategy="RollingUpdate", policy="OrderedReady"),
         cluster.make_set("halfway", 2, strategy="RollingUpdate"),
         cluster.make_set("untouched", 1),

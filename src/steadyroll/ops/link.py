@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from datetime import timedelta
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
@@ -69,6 +70,10 @@ class Link:
         self._health.failed("Temporal", f"Waiting for Temporal at {self._settings['target_host']}: {_cause(error)}.")
 
     async def _answers(self, client: Client) -> bool:
+        # A load balancer may cut a connection at any time, and only the second request gets a new one.
+        with suppress(*_FAILURES):
+            await _ask(client)
+            return True
         try:
             await _ask(client)
         except _FAILURES as error:

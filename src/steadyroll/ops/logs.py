@@ -1,5 +1,6 @@
 """The worker's log, on stderr: text for a terminal, or one JSON object a line."""
 
+import asyncio
 import json
 import logging
 from datetime import UTC, datetime
@@ -42,6 +43,7 @@ def configure_logs(*, as_json: bool) -> None:
     handler.setFormatter(_Json() if as_json else _Text("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
     logging.captureWarnings(True)
+    logging.getLogger("temporalio.activity").addFilter(_is_worth_saying)
 
 
 def core_logs() -> LoggingConfig:
@@ -53,4 +55,7 @@ def core_logs() -> LoggingConfig:
 
 
 def _is_worth_saying(record: logging.LogRecord) -> bool:
+    # A wait that is no longer wanted ends so.
+    if record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError):
+        return False
     return not any(noise in record.getMessage() for noise in _NOISE)
