@@ -28,6 +28,12 @@ BEFORE_ANY_WRITE = {
     "a range as maintenance": ({"annotations": {MAINTENANCE: "0-2"}}, {}, Reason.UNREADABLE_SETTING, "1,3"),
     "a spec that is no YAML": ({"annotations": {SPEC: "{delay"}}, {}, Reason.UNREADABLE_SETTING, "YAML"),
     "a typo in the spec": ({"annotations": {SPEC: "dealy: 5"}}, {}, Reason.UNREADABLE_SETTING, "did you mean delay"),
+    "a key twice in the spec": (
+        {"annotations": {SPEC: "maintenance: [1]\nmaintenance: [2]"}},
+        {},
+        Reason.UNREADABLE_SETTING,
+        "twice",
+    ),
     "an action in the spec": ({"annotations": {SPEC: "restart: true"}}, {}, Reason.UNREADABLE_SETTING, "restart"),
 }
 

@@ -172,7 +172,9 @@ def would_not_be_recreated(turn: Turn) -> Answer:
     elif not view.spec.create_blocked_pods:
         way = f"Bring {below[0].name} back, or start a rollout with createBlockedPods."
     elif refusal := view.snapshot.ask(CreationRefusal(replica.name, owner.sts.uid, owner.revision_for(replica))):
-        way = f"steadyroll could not create it either: {refusal}"
+        way = (
+            f"steadyroll could not create it either: {refusal.rstrip('.')}. Clear that, or bring {below[0].name} back."
+        )
     else:
         return None
     return hold(
