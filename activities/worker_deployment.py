@@ -9,8 +9,8 @@ from temporalio import activity
 from steadyroll.activities.context import Errand, Reach, errand
 from steadyroll.activities.fleet_lookout import FleetLookout
 from steadyroll.activities.kube.deployments import write_limits, write_restart
-from steadyroll.activities.kube.errors import KubeError
-from steadyroll.activities.kube.leases import write_lease
+from steadyroll.activities.kube.errors import KubeError, Stale
+from steadyroll.activities.kube.leases import put_lease, read_lease, write_lease
 from steadyroll.activities.news import not_served, wait_for_news
 from steadyroll.activities.refusal import refusal_of
 from steadyroll.activities.statefulset import refuse_other_namespaces
@@ -25,7 +25,9 @@ from steadyroll.model.fleet_exchange import (
     RestartVersion,
     VersionLimits,
 )
+from steadyroll.model.ledger import ATTEMPT_DEADLINE, LANDING, Attempt
 from steadyroll.model.steps import Patch, WriteLease
+from steadyroll.plan.driver import held_by
 from steadyroll.plan.fleet.planner import plan_blind
 
 
@@ -54,7 +56,7 @@ class WorkerDeploymentActivities:
                     case ApplyLimits():
                         return await _apply_limits(task, step)
                     case RestartVersion():
-                        await write_restart(api, namespace, step)
+                        await _restart(task, request.lease, step)
                     case Patch(change=change):
                         assert isinstance(change, WriteLease)
                         await write_lease(api, namespace, change)
@@ -63,6 +65,19 @@ class WorkerDeploymentActivities:
             except KubeError as error:
                 return FleetOutcome(refusal=refusal_of(error, step.subject, task.now()))
             return FleetOutcome()
+
+
+async def _restart(task: Errand, lease_name: str, step: RestartVersion) -> None:
+    """The Lease learns of it first, so that a successor knows what may still land."""
+    api, version = task.reach.api, step.version
+    lease = await read_lease(api, task.namespace, lease_name)
+    if not (lease.record and held_by(lease, task.me.run_id)):
+        raise Stale(f"Lease {lease_name} has another holder")
+    lands_by = task.now() + ATTEMPT_DEADLINE + LANDING
+    attempt = Attempt(pod=version.name, uid=version.uid, version=step.revision, lands_by=lands_by)
+    inherited = (each for each in lease.record.attempts if each.adopted and task.now() < each.lands_by)
+    await put_lease(api, task.namespace, lease, lease.record.but(attempts=(*inherited, attempt)))
+    await write_restart(api, task.namespace, step, lambda: task.now() < lands_by - LANDING)
 
 
 async def _apply_limits(task: Errand, step: ApplyLimits) -> FleetOutcome:

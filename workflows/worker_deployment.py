@@ -70,7 +70,8 @@ class WorkerDeploymentRollout(Rollout[FleetState]):
             self.state = self.state.but(ledger=ledger.with_first_restart(lands_by=workflow.now() + LANDING))
 
     async def write(self, step: FleetWriteStep) -> FleetOutcome | None:
-        request = FleetWrite(namespace=self.state.spec.namespace, step=step)
+        target = self.state.target
+        request = FleetWrite(namespace=target.namespace, lease=target.lease_name, step=step)
         if outcome := await self.attempt(WRITE_FLEET, request, FleetOutcome, step.subject):
             refusal = outcome.refusal.but(at=workflow.now()) if outcome.refusal else None
             self.state = self.state.but(ledger=self.state.ledger.refused(refusal))

@@ -1,5 +1,7 @@
 """The two writes to a version's Deployment. Neither touches `replicas`, and both are safe to repeat."""
 
+from collections.abc import Callable
+
 from steadyroll.activities.kube.api import MERGE, Api, Json
 from steadyroll.activities.kube.errors import Refused, Stale
 from steadyroll.activities.kube.fleets import FLEET_FEEDS, RESTARTED_AT, parse_deployment, parse_fleet
@@ -24,7 +26,7 @@ async def write_limits(api: Api, namespace: str, wanted: VersionLimits) -> None:
         await _patch(api, namespace, wanted.name, {"metadata": {"uid": wanted.uid}, "spec": {"strategy": strategy}})
 
 
-async def write_restart(api: Api, namespace: str, step: RestartVersion) -> None:
+async def write_restart(api: Api, namespace: str, step: RestartVersion, in_time: Callable[[], bool]) -> None:
     """What `kubectl rollout restart` writes."""
     for _ in range(_CONFLICTS):
         deployment, owner = await _read(api, namespace, step.version)
@@ -36,6 +38,8 @@ async def write_restart(api: Api, namespace: str, step: RestartVersion) -> None:
         fleet = await api.get(FLEET_FEEDS[owner.kind].kind.path(namespace, owner.name))
         if fleet is None or parse_fleet(fleet).braked:
             raise Stale(f"{owner.kind} {owner.name} has just been paused or deleted")
+        if not in_time():
+            raise Stale("its checks took too long")
         template = {"metadata": {"annotations": {RESTARTED_AT: step.stamp}}}
         body = {"metadata": {"resourceVersion": str(deployment.version)}, "spec": {"template": template}}
         try:

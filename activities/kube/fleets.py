@@ -97,12 +97,15 @@ async def read_fleets(api: Api, namespace: str, name: str, known: Container[str]
                 return error
             raise
 
-    answers = await asyncio.gather(*map(read, FLEET_FEEDS))
-    lists = [each for each in answers if isinstance(each, list)]
-    denied = next((each for each in answers if isinstance(each, Denied)), None)
-    if denied and not lists:
-        raise denied
-    return tuple(fleet for each in lists for fleet in each) if lists else None
+    newer, former = await asyncio.gather(read(KIND), read(FORMER_KIND))
+    lists = [each for each in (newer, former) if isinstance(each, list)]
+    found = tuple(fleet for each in lists for fleet in each)
+    # What cannot be read must not be reported as missing.
+    if isinstance(newer, Denied) and not found:
+        raise newer
+    if isinstance(former, Denied) and not lists:
+        raise former
+    return found if lists else None
 
 
 async def read_deployments(api: Api, namespace: str) -> tuple[Deployment, ...]:

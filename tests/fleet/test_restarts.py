@@ -2,8 +2,10 @@ from datetime import timedelta
 
 import pytest
 
+from steadyroll.model.lease import Lease, Record
+from steadyroll.model.ledger import Attempt
 from steadyroll.model.state import Brake
-from tests.fleet.builders import OVERDUE, RECREATE, ROLLED, ROLLING, Scene, fleet, version
+from tests.fleet.builders import ME, OVERDUE, RECREATE, ROLLED, ROLLING, Scene, fleet, version
 
 
 def three(**spec):
@@ -74,6 +76,16 @@ def test_paused_is_not_reported_while_an_unheard_write_may_land():
     scene.state = scene.state.but(ledger=ledger, brake=Brake.by("Paused."))
     assert scene.plan().progress.phase == "Rolling"
     assert scene.plan(after=35).progress.phase == "Paused"
+
+
+@pytest.mark.parametrize(("seconds", "revision"), [(45, 1), (1, 2)], ids=["too late to land", "landed"])
+def test_a_successor_is_not_paused_while_the_former_restart_may_land(seconds, revision):
+    scene = Scene(paused=True)
+    attempt = Attempt(pod="orders-v1", uid="v1", version=1, lands_by=scene.now + timedelta(seconds=45))
+    scene.lease = Lease(scene.lease.name, "1", record=Record(holder=ME.but(run_id="former"), attempts=(attempt,)))
+    assert scene.plan().progress.phase == "Rolling"
+    scene.change(revision=revision)
+    assert scene.plan(after=seconds).progress.phase == "Paused"
 
 
 def test_requests_merge_until_the_restart_is_tried_and_not_after():

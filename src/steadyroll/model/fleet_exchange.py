@@ -64,6 +64,7 @@ class FleetWait(Frozen):
 
 class FleetWrite(Frozen):
     namespace: str
+    lease: str
     step: Annotated[FleetWriteStep, Field(discriminator="kind")]
 
 

@@ -69,13 +69,15 @@ class FleetLedger(Memory):
     requests: tuple[RestartRequest, ...] = ()
     # In order. Only the first can have been tried.
     restarts: tuple[VersionRestart, ...] = ()
+    # Until when a restart that another run sent may still land.
+    inherited_until: datetime | None = None
     # What the latest restart could not do.
     notes: tuple[str, ...] = ()
     # Until when the counts that were published have used up their allowance.
     counted_until: datetime | None = None
 
     def attempt_may_land(self, now: datetime) -> bool:
-        return any(each.lands_by and now < each.lands_by for each in self.restarts)
+        return any(now < each for each in (self.inherited_until, *(each.lands_by for each in self.restarts)) if each)
 
     def with_version(self, uid: str, version: VersionLedger) -> Self:
         return self.but(versions={**self.versions, uid: version})

@@ -5,7 +5,7 @@ from steadyroll.model.base import quoted
 from steadyroll.model.fleet_snapshot import FORMER_KIND, KIND
 from steadyroll.model.fleet_state import FleetLedger
 from steadyroll.model.lease import Record
-from steadyroll.model.ledger import SetRecord
+from steadyroll.model.ledger import Attempt, SetRecord
 from steadyroll.model.progress import LimitState, RestartState
 from steadyroll.model.reasons import Reason
 from steadyroll.model.steps import Done, Hold, Patch
@@ -78,10 +78,26 @@ def unusable_settings(view: View) -> Hold | None:
 def take_lease(view: View) -> Patch | Done | None:
     lease, fleet = view.lease, view.fleets[0]
     # The watcher reads here which change this rollout has followed.
-    record = Record(holder=view.me, sets={fleet.name: SetRecord(uid=fleet.uid, change=change_of(fleet))})
-    if lease.held and lease.record == record:
+    sets = {fleet.name: SetRecord(uid=fleet.uid, change=change_of(fleet))}
+    if lease.record and held_by(lease, view.me.run_id) and lease.record.sets == sets:
         return None
+    record = Record(holder=view.me, sets=sets, attempts=inherited_attempts(view))
     return rival(view.state, view.snapshot, lease, view.me, steal=view.spec.steal_lease) or take(lease, record)
+
+
+def inherited_attempts(view: View) -> tuple[Attempt, ...]:
+    """The restarts that another run sent, and that may still land. `version` is the Deployment's revision before."""
+    if (record := view.lease.record) is None:
+        return ()
+    own = record.holder.run_id in (view.me.run_id, view.state.former_run)
+    return tuple(
+        each.but(adopted=True)
+        for each in record.attempts
+        if (each.adopted or not own)
+        and view.now < each.lands_by
+        and (version := view.version(each.uid))
+        and version.deployment.revision <= each.version
+    )
 
 
 def finish(view: View) -> Hold | Done:

@@ -27,6 +27,7 @@ from steadyroll.plan.fleet.lifetime import (
     cancellation,
     cancelled,
     finish,
+    inherited_attempts,
     lost_resource,
     take_lease,
     unusable_settings,
@@ -100,6 +101,7 @@ def needs_fresh_snapshot(state: FleetState, decision: FleetDecision) -> bool:
 
 def _observed(view: View) -> View:
     ledger = observe_limits(view).but(fleets={each.kind: each.uid for each in view.fleets})
+    ledger = ledger.but(inherited_until=max((each.lands_by for each in inherited_attempts(view)), default=None))
     if held_by(view.lease, view.me.run_id):
         ledger = ledger.but(held=tenure(view.lease, view.me.run_id))
     return replace(view, ledger=observe_restarts(replace(view, ledger=ledger)))
