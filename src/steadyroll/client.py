@@ -14,7 +14,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Self, cast
+from typing import Self
 
 from pydantic.alias_generators import to_camel
 from temporalio.api.enums.v1 import TaskQueueType
@@ -41,7 +41,7 @@ from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import Reason
 from steadyroll.model.signals import Maintenance, Note
 from steadyroll.model.spec import Gate, StatefulSetSpec, Tuning
-from steadyroll.model.target import DEFAULT_TASK_QUEUE, MEMO_KEY, Kind, Target
+from steadyroll.model.target import DEFAULT_TASK_QUEUE, MEMO_KEY, Target
 
 __all__ = [
     "ClosedError",
@@ -215,7 +215,7 @@ class Rollouts:
             memo = await execution.memo_value(MEMO_KEY, "")
             match str(memo).rsplit("/", 3):
                 case [self.task_queue, namespace, "statefulset" | "group" | "workerdeployment" as kind, name]:
-                    yield Rollout._of(self, Target(namespace=namespace, kind=cast(Kind, kind), name=name), execution)
+                    yield Rollout._of(self, Target(namespace=namespace, kind=kind, name=name), execution)
 
     @asynccontextmanager
     async def _asking(self) -> AsyncIterator[None]:

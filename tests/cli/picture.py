@@ -1,4 +1,4 @@
-"""`python -m tests.cli.picture` writes docs/status.svg: what `steadyroll status` prints in the middle of a real rollout."""
+"""`python -m tests.cli.picture` writes docs/status.svg: what `steadyroll status` prints midway in a real rollout."""
 
 import asyncio
 import io

@@ -21,7 +21,8 @@ def sent(target="sts/cache", place=PROD, images=None, **flags):
 
 def test_every_input_field_has_a_flag():
     fields = {*StatefulSetSpec.model_fields, *WorkerDeploymentSpec.model_fields}
-    assert fields - set(inspect.signature(commands.start).parameters) == {"name", "group", "gates"}
+    # The target gives the first two, --gate the third, and only the watcher sets the last.
+    assert fields - set(inspect.signature(commands.start).parameters) == {"name", "group", "gates", "auto"}
 
 
 def test_only_what_was_given_is_sent_so_that_annotations_give_the_rest():

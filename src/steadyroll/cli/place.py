@@ -5,6 +5,7 @@ import shlex
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
@@ -64,7 +65,7 @@ def command_for(verb: str, target: Target, place: Place) -> str:
     return f"steadyroll {verb} " + shlex.join([str(target), "-n", target.namespace, *queue])
 
 
-def _checked(kind: object, text: str) -> str:
+def _checked(kind: Any, text: str) -> str:
     try:
         return str(TypeAdapter(kind).validate_python(text))
     except ValidationError as error:
