@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 
 from steadyroll.sandbox import Sandbox
-from tests.chaos.schedule import DOINGS, REQUEST_FAULTS, SERVER_FAULTS, WORKER_FAULTS
+from tests.chaos.schedule import DOINGS, REQUEST_FAULTS, SERVER_FAULTS, WORKER_FAULTS, Wave
 from tests.chaos.stage import Stage
 from tests.chaos.waves import run_waves
 from tests.support.shared import ATTACH
@@ -39,13 +39,15 @@ async def main(seeds, at_once, folder, verbose):
         if play.problems:
             again = "python -m tests.chaos --seed {} --schedules {}"
             print(f"Again, alone:    {again.format(schedule.seed, 1)}")
-            print(f"Again, its wave: {again.format(wave[0], len(wave))} --at-once {len(wave)}\n")
+            size = len(wave.schedules)
+            print(f"Again, its wave: {again.format(wave.schedules[0].seed, size)} --at-once {size}\n")
 
     # With its watch cache, a restarted API server could not tell the recorder what it has missed.
     own = Sandbox.start(temporal_on_disk=True, api_server_flags=["--watch-cache=false"])
     print(f"Seeds {seeds[0]} to {seeds[-1]}, in waves of {at_once}")
+    waves = [Wave.of(seeds[first : first + at_once], servers=not folder) for first in range(0, len(seeds), at_once)]
     async with Sandbox.attach(Path(folder)) if folder else own as sandbox, Stage.create(sandbox) as stage:
-        problems = await run_waves(stage, seeds, at_once, servers=not folder, report=report)
+        problems = await run_waves(stage, waves, report)
 
     doings = dict.fromkeys(doing for each in DOINGS.values() for doing in each)
     for title, names in (("Faults that hit", (*WORKER_FAULTS, *SERVER_FAULTS, *REQUEST_FAULTS)), ("People", doings)):

@@ -13,9 +13,9 @@ from tests.chaos.patience import soon
 from tests.chaos.person import Person
 from tests.chaos.sets import Sets
 from tests.chaos.versions import Versions
-from tests.support.audit import Audit
 from tests.support.cluster import Cluster
 from tests.support.promises import CLOSED
+from tests.support.recorder import state_of
 
 # An incident goes ahead after this long without its removals, or without a request that its fault can hit.
 CUE = 50
@@ -36,9 +36,9 @@ class Play:
         async with Sandbox.attach(self._stage.sandbox.folder) as sandbox:
             stack = AsyncExitStack()
             self._cluster = await stack.enter_async_context(Cluster.create(sandbox))
-            self._person = Person(self._stage, self._cluster.namespace, self._dice)
+            self.person = Person(self._stage, self._cluster.namespace, self._dice)
             world = Versions if self.schedule.kind == "versions" else Sets
-            self._world = world(self.schedule, self._cluster, self._person, self._dice)
+            self._world = world(self.schedule, self._cluster, self.person, self._dice)
             try:
                 await self._world.set_up()
                 self.is_set_up.set()
@@ -54,7 +54,7 @@ class Play:
             finally:
                 self.is_set_up.set()
                 self.record, self.removals = self._record(), self._removals()
-                await self._person.terminate()
+                await self.person.terminate()
                 with suppress(*FAILURES):  # the namespace stays if the API server is away just now
                     await stack.aclose()
 
@@ -62,8 +62,8 @@ class Play:
         looking = asyncio.create_task(self._keep_looking())
         try:
             # A fault that comes after no removal is set before the start.
-            if self.schedule.incidents[0].after:
-                await self._person.start()
+            if all(incident.after for incident in self.schedule.incidents):
+                await self.person.start()
             for incident in self.schedule.incidents:
                 await self._cue(lambda: self._removals() >= incident.after)  # noqa: B023
                 await self._stage_incident(incident)
@@ -76,7 +76,7 @@ class Play:
         return await self._world.verdict(progress)
 
     async def _stage_incident(self, incident):
-        person = self._person
+        person = self.person
         rule = set_fault(self._stage.proxy, self.schedule, self._cluster.namespace, incident)
         person.note(f"{incident.fault} is set")
         if not incident.after and incident is self.schedule.incidents[0]:
@@ -92,17 +92,17 @@ class Play:
             await fault
             await asyncio.sleep(1)  # for a removal that is wrongly on its way
 
-        if incident.doing:
-            self._stage.hits[incident.doing] += 1
-            aimed_at = re.search(r"/pods/([^/?]+)", rule.hits[0].path) if rule.hits else None
-            await self._do(incident.doing, aimed_at and aimed_at[1], fault_is_over)
+        aimed_at = re.search(r"/pods/([^/?]+)", rule.hits[0].path) if rule.hits else None
+        for doing in incident.doings:
+            self._stage.hits[doing] += 1
+            await self._do(doing, aimed_at and aimed_at[1], fault_is_over)
 
     async def _cue(self, condition):
         """Whether the condition comes true before the rollout has nothing left to do."""
 
         async def rest():
             await asyncio.sleep(2)
-            await self._person.wait_for(self._rests, pause=3)
+            await self.person.wait_for(self._rests, pause=3)
 
         resting = asyncio.create_task(rest())
         await soon(lambda: condition() or resting.done(), CUE)
@@ -116,16 +116,16 @@ class Play:
     async def _lift(self, rule, incident):
         await asyncio.sleep(incident.seconds if rule.hits else 0)
         rule.lift()
-        self._person.note(f"{incident.fault} is lifted")
+        self.person.note(f"{incident.fault} is lifted")
 
     async def _do(self, doing, pod, fault_is_over):
-        person = self._person
+        person = self.person
         match doing:
             case "pause":
                 await person.pause()
                 await fault_is_over()
                 await person.resume()
-            case "terminate" if self._dice.random() < 0.3:
+            case "terminate, start paused":
                 await person.terminate()
                 await person.start(paused=True)
                 await person.see_paused()
@@ -146,25 +146,26 @@ class Play:
     async def _settle(self):
         """The last progress, after following each way out."""
         for _ in range(WAYS_OUT):
-            progress = await self._person.wait_for(self._rests, pause=1)
+            progress = await self.person.wait_for(self._rests, pause=1)
             if progress["phase"] in CLOSED:
-                await self._person.see_closed()
+                await self.person.see_closed()
             if not await self._world.way_out(progress):
                 break
         return progress
 
     async def _keep_looking(self):
         while True:
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(1)
             await self._world.look()
 
     def _removals(self):
-        return len(Audit(self._cluster.recorder.events).removed)
+        recorder = self._cluster.recorder
+        return len(recorder.by_uid) - sum(state_of(pod) != "terminating" for pod in recorder.pods.values())
 
     def _record(self):
         """All that happened, by the clock that the auditor's messages use."""
         events = [(e.at, f"    {e.pod} {e.uid[:8]} {e.state}") for e in self._cluster.recorder.events]
         began = min((at for at, _ in events), default=0)
         blows = [(at, f"** {text}") for at, text in self._stage.notes if at > began]
-        lines = sorted([*events, *blows, *self._person.notes], key=lambda line: line[0])
+        lines = sorted([*events, *blows, *self.person.notes], key=lambda line: line[0])
         return "\n".join(f"{at:12.3f}  {text}" for at, text in lines)

@@ -22,7 +22,7 @@ REQUEST_FAULTS = {
 WORKER_FAULTS = ("killed worker", "frozen worker")
 SERVER_FAULTS = ("Temporal restart", "API server restart")
 
-_ANYWHERE = ("pause", "terminate", "cancel", "reset")
+_ANYWHERE = ("pause", "terminate", "terminate, start paused", "cancel", "reset")
 DOINGS = {
     "plain": (*_ANYWHERE, "maintenance", "template change", "unready pod"),
     "group": (*_ANYWHERE, "maintenance", "template change", "unready pod"),
@@ -39,12 +39,12 @@ LONGEST_DELAY = 13
 
 @dataclass(frozen=True)
 class Incident:
-    """Once `after` pods have gone, the fault is set. When it has hit, a person does `doing`, while it still lasts."""
+    """Once `after` pods have gone, the fault is set. When it has hit, a person acts while it still lasts."""
 
     after: int
     fault: str
     seconds: float
-    doing: str | None
+    doings: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,11 @@ class Schedule:
                 after,
                 dice.choices(list(REQUEST_FAULTS), list(REQUEST_FAULTS.values()))[0],
                 round(dice.uniform(1, 4) if dice.random() < 0.8 else dice.uniform(9, LONGEST_DELAY), 1),
-                dice.choice((*DOINGS[kind], None)),
+                tuple(dice.choices(DOINGS[kind], k=dice.choice((0, 1, 1, 1, 2, 2)))),
             )
-            for after in sorted(dice.choices(range(3), k=dice.randint(1, 3)))
+            for after in sorted(dice.choices(range(3), k=dice.choice((1, 1, 1, 2, 2, 3))))
         )
-        replicas = dice.randint(2, 3) if kind == "group" else dice.randint(4, 5)
+        replicas = dice.choice((2, 2, 3)) if kind == "group" else 4
         return cls(
             seed,
             kind,
@@ -92,12 +92,21 @@ class Blow:
     seconds: float
 
 
-def blows_of(seed, *, servers):
-    """For the wave that begins with this seed: each fault of a worker, and at most one restart."""
-    dice = random.Random(f"wave {seed}")
-    faults = [*WORKER_FAULTS, dice.choice(WORKER_FAULTS), *([dice.choice(SERVER_FAULTS)] if servers else [])]
-    dice.shuffle(faults)
-    longest = {"frozen worker": LONGEST_FREEZE}
-    return [
-        Blow(round(dice.uniform(0, 3), 1), each, round(dice.uniform(0, longest.get(each, 2)), 1)) for each in faults
-    ]
+@dataclass(frozen=True)
+class Wave:
+    """Schedules that start together."""
+
+    schedules: tuple[Schedule, ...]
+    blows: tuple[Blow, ...]
+
+    @classmethod
+    def of(cls, seeds, *, servers):
+        """Its blows are each fault of a worker, one more, and with `servers` a restart."""
+        dice = random.Random(f"wave {seeds[0]}")
+        faults = [*WORKER_FAULTS, dice.choice(WORKER_FAULTS), dice.choice(SERVER_FAULTS)]
+        dice.shuffle(faults)
+        longest = {"frozen worker": LONGEST_FREEZE}
+        blows = [
+            Blow(round(dice.uniform(0, 3), 1), each, round(dice.uniform(0, longest.get(each, 2)), 1)) for each in faults
+        ]
+        return cls(tuple(map(Schedule.of, seeds)), tuple(b for b in blows if servers or b.fault in WORKER_FAULTS))

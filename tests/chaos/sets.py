@@ -99,7 +99,8 @@ class Sets:
         if progress["phase"] == "Deferred":
             return True
         unfollowed, self._unfollowed = self._unfollowed, False
-        if progress["phase"] == "CompletedWithSkips" or (progress["phase"] == "Completed" and (unfollowed or marked)):
+        too_late = progress["phase"] == "Completed" and unfollowed and len(await self._images()) > 1
+        if progress["phase"] == "CompletedWithSkips" or too_late or (progress["phase"] == "Completed" and marked):
             await self._person.start()
             return True
         return False
@@ -112,14 +113,15 @@ class Sets:
         story.revisions = {uid: _image(pod) for uid, pod in cluster.recorder.by_uid.items()}
         story.checked = _last_checks(events, story)
         found = [str(each) for each in broken(events, story)]
-        if progress["phase"] != ("RolledBack" if kind == "rollback" else "Completed"):
+        # A reset forgets that a rollback has begun, and follows its template as it would a person's revert.
+        completes = kind != "rollback" or any("reset" in each.doings for each in self._schedule.incidents)
+        if progress["phase"] not in ("RolledBack" if kind == "rollback" else None, "Completed" if completes else None):
             found.append("ending: the rollout is {phase} ({reason}): {message}".format_map(progress))
-        for sts in await insist(lambda: cluster.list("statefulsets")):
-            images = {_image(sts["spec"]["template"]), *map(_image, cluster.recorder.pods.values())}
-            if len(images) > 1 or (images == {OLD}) != (kind == "rollback"):
-                found.append(f"ending: the template and the pods have the images {sorted(images)}.")
-            if kind == "takeover" and sts["spec"]["updateStrategy"]["type"] != "RollingUpdate":
-                found.append("ending: the strategy was not handed back.")
+        if len(images := await self._images()) > 1 or (images == {OLD}) != (kind == "rollback"):
+            found.append(f"ending: the templates and the pods have the images {sorted(images)}.")
+        sets = await insist(lambda: cluster.list("statefulsets"))
+        if kind == "takeover" and sets[0]["spec"]["updateStrategy"]["type"] != "RollingUpdate":
+            found.append("ending: the strategy was not handed back.")
         return found
 
     async def _change_template(self):
@@ -165,6 +167,10 @@ class Sets:
         except ApiError as error:
             if error.status != 404:
                 raise
+
+    async def _images(self):
+        sets, pods = [await insist(partial(self._cluster.list, plural)) for plural in ("statefulsets", "pods")]
+        return set(map(_image, [*pods, *(sts["spec"]["template"] for sts in sets)]))
 
     async def _claims(self):
         claims = await insist(lambda: self._cluster.list("persistentvolumeclaims"))

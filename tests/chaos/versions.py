@@ -87,7 +87,8 @@ class Versions:
         ]
 
     async def _limits_hold(self):
-        wanted = {"maxUnavailable": 0, "maxSurge": self._schedule.budget}
+        spec = self._person.spec
+        wanted = {"maxUnavailable": spec["maxUnavailablePerVersion"], "maxSurge": spec["maxSurgePerVersion"]}
         deployments = await insist(lambda: self._cluster.list("deployments"))
         limits = [each["spec"]["strategy"]["rollingUpdate"] for each in deployments]
         assert limits == [wanted] * self._builds, f"ending: the versions have the limits {limits}"

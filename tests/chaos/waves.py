@@ -6,13 +6,12 @@ import re
 
 from tests.chaos.patience import soon
 from tests.chaos.play import Play
-from tests.chaos.schedule import Schedule, blows_of
 
 # What no fault may cause in a worker.
 _BUGS = re.compile(r"^.*(Planning failed|Watching \S+ failed|Failed activation).*(\n.*){0,40}", re.MULTILINE)
 
 
-async def run_waves(stage, seeds, at_once, *, servers, report):
+async def run_waves(stage, waves, report):
     """Calls `report(play, wave)` as each ends, and returns what went wrong in the workers themselves.
 
     The next wave does not wait for the few schedules that sit out an unanswered removal.
@@ -27,17 +26,16 @@ async def run_waves(stage, seeds, at_once, *, servers, report):
             running.remove(play)
 
     async with asyncio.TaskGroup() as tasks:
-        for first in range(0, len(seeds), at_once):
-            await soon(lambda: len(running) <= at_once // 2, math.inf)
-            wave, curtain = seeds[first : first + at_once], asyncio.Event()
-            plays = [Play(stage, Schedule.of(seed)) for seed in wave]
+        for wave in waves:
+            await soon(lambda: len(running) <= len(waves[0].schedules) // 2, math.inf)
+            plays, curtain = [Play(stage, schedule) for schedule in wave.schedules], asyncio.Event()
             running.update(plays)
             for play in plays:
                 tasks.create_task(run(play, wave, curtain))
             for play in plays:
                 await play.is_set_up.wait()
             curtain.set()
-            for blow in blows_of(wave[0], servers=servers):
+            for blow in wave.blows:
                 problems += await stage.revive()
                 await stage.deal(blow, lambda: running)
     problems += await stage.revive()
