@@ -121,6 +121,11 @@ class Cluster:
     async def strategy(self, name="cache"):
         return (await self.get("statefulsets", name))["spec"]["updateStrategy"]
 
+    async def managers(self, name="cache"):
+        """The field managers that an apply of the set could conflict with."""
+        entries = (await self.get("statefulsets", name))["metadata"]["managedFields"]
+        return [entry["manager"] for entry in entries if entry.get("subresource") != "status"]
+
     async def claims(self):
         """The UID of each volume claim that is not being deleted, by name."""
         found = [claim["metadata"] for claim in await self.list("persistentvolumeclaims")]
