@@ -357,11 +357,16 @@ class Rollout:
         rollouts = self._rollouts
         try:
             async with asyncio.timeout(rollouts.timeout.total_seconds()):
-                return Progress.model_validate(await self._handle.query("progress"))
+                while True:
+                    with suppress(RPCError):
+                        return Progress.model_validate(await self._handle.query("progress"))
+                    # A busy workflow refuses a query too, so only this tells that no worker is there.
+                    await rollouts.workers()
+                    await asyncio.sleep(4 * _POLL)
         except WorkflowQueryFailedError as error:
             message = f"The worker cannot run workflow {self.workflow_id} ({error}). See the worker's log."
             raise NoWorkerError(message) from error
-        except (RPCError, TimeoutError) as error:
+        except TimeoutError as error:
             # This raises if the fault is Temporal's.
             async with rollouts._asking():
                 await self._status()

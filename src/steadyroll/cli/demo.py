@@ -7,6 +7,7 @@ import signal
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 
 from rich.text import Text
 from temporalio.client import Client
@@ -69,7 +70,7 @@ async def sandbox() -> Code:
 
 async def demo() -> Code:
     async with _playground(ui=False) as (box, _):
-        rollouts = Rollouts(await Client.connect(box.temporal_address))
+        rollouts = Rollouts(await Client.connect(box.temporal_address), timeout=timedelta(seconds=_LONGEST))
         with Screen() as screen:
             try:
                 async with asyncio.timeout(_LONGEST):

@@ -36,7 +36,7 @@ class Follower:
 
     async def patiently(self, source: str, ask: Callable[[], Awaitable[T]]) -> T:
         """A source that has answered before may be away for a while."""
-        began = time.monotonic()
+        began, failed = time.monotonic(), False
         while True:
             try:
                 answer = await ask()
@@ -44,9 +44,11 @@ class Follower:
                 if source not in self._answered or time.monotonic() - began > self.patience.total_seconds():
                     raise
                 self.screen.notice(f"{error} Trying again for up to {about(self.patience)}.")
+                failed = True
                 await asyncio.sleep(1)
-                self.screen.notice("")
             else:
+                if failed:
+                    self.screen.notice("")
                 self._answered.add(source)
                 return answer
 
@@ -55,17 +57,23 @@ class Follower:
 
     async def follow(self, rollout: Rollout, look: Look | None = None, *, until_closed: bool = False) -> Code:
         """With `look`, an open rollout that is at rest counts only if it has seen what the cluster holds now."""
+        current_at = time.monotonic()
         while True:
             progress = await self.patiently("Temporal", rollout.progress)
             code = None if progress.pending_signals else self.verdict(progress)
-            if code is not None and not progress.phase.closed:
-                if until_closed:
-                    code = None
-                elif look and (progress.sets or progress.versions):
-                    standing = await self.patiently("Kubernetes", look)
-                    if not standing.is_subject_of(progress) or (code in _GOOD and _left_out(standing, progress)):
-                        await asyncio.sleep(TICK)
-                        continue
+            if until_closed and not progress.phase.closed:
+                code = None
+            if code is not None and look and not progress.phase.closed and (progress.sets or progress.versions):
+                standing = await self.patiently("Kubernetes", look)
+                if not standing.is_subject_of(progress) or (code in _GOOD and _left_out(standing, progress)):
+                    if time.monotonic() - current_at > self.patience.total_seconds():
+                        raise UnreachableError(
+                            f"The rollout of {rollout.target} has not noticed the latest change in "
+                            f"{about(self.patience)}. Check that the worker reaches the same cluster as you do."
+                        )
+                    await asyncio.sleep(TICK)
+                    continue
+            current_at = time.monotonic()
             self.screen.show(rollout.target, progress)
             # Whoever starts the next rollout at once must not attach to this one.
             if code is not None and (rollout.closed_at or not progress.phase.closed):

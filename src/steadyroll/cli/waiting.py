@@ -44,9 +44,10 @@ async def _wait(api: Api, rollouts: Rollouts, target: Target, follower: Follower
         rollout = await follower.patiently("Temporal", partial(_latest, rollouts, related))
         if rollout and not rollout.closed_at:
             screen.notice("")
+            began = time.monotonic()
             if (code := await follower.follow(rollout, look)) not in (Code.OK, Code.SKIPS):
                 return code
-            alone_since = time.monotonic()
+            alone_since += time.monotonic() - began
         last = await follower.patiently("Temporal", rollout.progress) if rollout else None
         standing = await follower.patiently("Kubernetes", look)
         if rollout and last and standing.is_subject_of(last) and _decides(last, standing):
