@@ -12,9 +12,11 @@ def take_lease(view: View) -> Answer:
         written = {name: book.change for name, book in lease.record.sets.items()}
         followed = any(written.get(each.name) != each.book.change for each in view.targeted)
         return take(lease, record_of(view.ledger, view.me)) if followed and not state.cancelled else None
-    if state.cancelled and view.ledger.held is None and not held_by(lease, state.former_run):
+    failure = rival(state, view.snapshot, lease, view.me, steal=view.spec.steal_lease)
+    # Even a cancelled rollout takes over from a holder that was terminated, which shuts out its last attempt.
+    if state.cancelled and view.ledger.held is None and (failure or not lease.held):
         return None
-    if failure := rival(state, view.snapshot, lease, view.me, steal=view.spec.steal_lease):
+    if failure:
         return failure
     ledger = view.ledger
     # After continue-as-new, the ledger is newer than the record.
