@@ -11,6 +11,8 @@ import time
 
 from bench.figure import Figure
 from bench.rig import percent_of_a_core, rig
+from tests.support.manifests import statefulset
+from tests.support.recorder import state_of
 from tests.support.waiting import until
 
 SETS = 200
@@ -21,9 +23,11 @@ CHANGES = 5
 async def run(sandbox):
     async with rig(sandbox) as bench:
         cluster, names = bench.cluster, [f"set{number}" for number in range(SETS)]
-        for first in range(0, SETS, 20):
-            batch = names[first : first + 20]
-            await asyncio.gather(*(cluster.make_set(name, 1, labels={"steadyroll/auto": "true"}) for name in batch))
+        for name in names:
+            await cluster.api.create(
+                cluster.path("statefulsets"), statefulset(name, 1, labels={"steadyroll/auto": "true"})
+            )
+        await until(lambda: [state_of(pod) for pod in cluster.recorder.pods.values()] == ["ready"] * SETS)
         worker = await bench.start_worker("--watch", cluster.namespace)
         # Each set's Lease is read once at the start.
         await asyncio.sleep(5)
@@ -39,6 +43,7 @@ async def run(sandbox):
 async def _reaction(cluster, name):
     began = time.monotonic()
     await cluster.set_image(name, "app:v2")
+    # The recorder is asked first, since polling the API server would slow what is measured.
     await until(lambda: _image(cluster.recorder.pods.get(f"{name}-0")) == "app:v2")
     await cluster.wait_ready(name, image="app:v2")
     return (await cluster.audit()).only(name).removals[0].event.at - began
