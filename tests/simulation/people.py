@@ -62,7 +62,8 @@ class Operator:
         if progress.reason in ("LeaseHeld", "LeaseLost"):
             return
         # A stated limit: a run that has not been able to read the Lease speaks only for its own removals.
-        self.sighted |= {run.id} if self._holds_lease(run) else set()
+        if progress.phase != "Paused" and self._holds_lease(run):
+            self.sighted.add(run.id)
         if run.id not in self.sighted and run.former not in self.sighted and run.id in self.blind:
             return
         if progress.phase.closed:

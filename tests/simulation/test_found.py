@@ -6,8 +6,8 @@ from tests.simulation.schedule import Move, Schedule, Setup
 from tests.simulation.world import play
 
 
-def at_removal(do, arg=None, after=0):
-    return Move(do, arg, at="remove", after=after)
+def at_removal(do, arg=None, after=0, nth=1):
+    return Move(do, arg, at="remove", nth=nth, after=after)
 
 
 LATE = at_removal("land_late", 8)
@@ -32,6 +32,42 @@ FOUND = {
     "a repair that a disruption budget refuses names the way out": (
         Setup(image="bad", disruption_budget=1),
         (at_removal("evict", "a-1", after=2), at_removal("edit", ("a", "v1"), after=6)),
+    ),
+    "a pod that could not be created again names the way out": (
+        Setup(ordered=True, claims="Retain", maintenance=("a-0",), sick=("a-0",)),
+        (Move("delete_claim", "a-2"),),
+    ),
+    "a cancelled successor shuts out a removal that its predecessor has yet to record": (
+        Setup(),
+        (
+            Move("slow_request", 2, at="record"),
+            Move("terminate", at="record", after=0.2),
+            Move("start", at="record", after=0.3),
+            Move("cancel", at="record", after=0.3),
+        ),
+    ),
+    "a reset to just after a continue-as-new does not take the Lease for adopted": (
+        Setup(replicas=5, continue_after=10),
+        (at_removal("land_late", 8, nth=5), at_removal("pause", nth=5), at_removal("reset", 99, after=1, nth=5)),
+    ),
+    "a reset to an earlier pause does not report that pause": (
+        Setup(),
+        (
+            at_removal("pause", after=0.3),
+            at_removal("resume", after=4),
+            at_removal("land_late", 8, nth=2),
+            at_removal("pause", nth=2),
+            at_removal("reset", 3, after=1, nth=2),
+        ),
+    ),
+    "a reset to earlier maintenance does not report its pod as skipped": (
+        Setup(maintenance=("a-2",), boot=3),
+        (
+            at_removal("remove_maintenance", "a-2", after=2),
+            at_removal("land_late", 8, nth=2),
+            at_removal("add_maintenance", "a-2", nth=2),
+            at_removal("reset", 5, after=1, nth=2),
+        ),
     ),
 }
 

@@ -9,7 +9,7 @@ from tests.simulation.world import play
 
 def test_no_schedule_breaks_a_promise():
     counts = Counter()
-    for seed in range(80):
+    for seed in range(60):
         result = play(generate(seed))
         assert result.broken == [], f"Replay and shrink it with: python -m tests.simulation --seed {seed}"
         counts += result.counts

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
+from traceback import format_exception
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -48,7 +49,11 @@ def play(schedule):
         stack.enter_context(patch.object(news, "_TICK", 3.0))
         stack.callback(world.loop.close)
         stack.callback(world.temporal.close)
-        return world.play()
+        try:
+            world.play()
+        except Exception as error:
+            world.errors.append(error)
+        return world.verdict()
 
 
 class World:
@@ -75,7 +80,6 @@ class World:
             self.loop.run_for(LANDS_WITHIN)
             self.operator.start()
             self._see_through()
-        return self._verdict()
 
     def _is_busy(self):
         progress = self.operator.progress
@@ -96,11 +100,13 @@ class World:
             self.loop.run_for(2)
         return not self.operator.open_runs
 
-    def _verdict(self):
+    def verdict(self):
         story, progress = self.story, self.operator.progress
         story.ending = progress and Ending(progress.phase, progress.message, progress.skipped)
         story.claims_after = {name: claim.uid for name, claim in self.cluster.claims.items()}
-        found = broken(self.cluster.events, story) + [Broken("error", repr(error)) for error in self.errors]
+        found = broken(self.cluster.events, story) + [
+            Broken("error", "".join(format_exception(error))) for error in self.errors
+        ]
         pods = [
             (each.at, f"    {each.pod} ({story.revisions[each.uid]}) is {each.state}") for each in self.cluster.events
         ]
