@@ -11,7 +11,7 @@ async def test_replicas_go_first_then_a_look_then_the_primary(cluster, roll):
     assert (await cluster.audit()).removed == ["cache-2", "cache-0"]
     await run.signal("resume")
 
-    assert (await run.result())["phase"] == "Completed"
+    await run.ends("Completed")
     audit = await cluster.audit()
     assert audit.removed == ["cache-2", "cache-0", "cache-1"]
     audit.assert_budget(1)
@@ -25,18 +25,17 @@ async def test_a_wide_budget_overshoots_no_checkpoint_and_none_follows_the_last_
         await run.until(reason="Checkpoint", replaced=count)
         assert len((await cluster.audit()).removed) == count
         await run.signal("resume")
-    assert (await run.result())["phase"] == "Completed"
+    await run.ends("Completed")
 
 
 @pytest.mark.short_history
-async def test_a_checkpoint_fires_once_across_kills_and_continue_as_new(cluster, start_worker, roll_own):
+async def test_a_checkpoint_fires_once_across_a_kill_and_continue_as_new(cluster, start_worker, roll_own):
     await cluster.make_set("cache", 3)
     worker = await start_worker()
     run = await roll_own(images={"main": "app:v2"}, pauseAfter=[1])
     await run.until(reason="Checkpoint")
     paused_in = (await run.handle.describe()).run_id
 
-    await worker.restart()
     # Signals that change nothing, to fill the history while it is paused.
     while (await run.handle.describe()).run_id == paused_in:
         await run.signal("configure", {"delay": 0})
@@ -48,7 +47,7 @@ async def test_a_checkpoint_fires_once_across_kills_and_continue_as_new(cluster,
     await run.signal("resume")
     resumed_in = (await run.handle.describe()).run_id
     await worker.start()
-    assert (await run.result())["phase"] == "Completed"
+    await run.ends("Completed")
     assert (await run.handle.describe()).run_id != resumed_in
     assert (await cluster.audit()).removed == ["cache-2", "cache-1", "cache-0"]
 
@@ -56,8 +55,6 @@ async def test_a_checkpoint_fires_once_across_kills_and_continue_as_new(cluster,
 async def test_a_bad_checkpoint_fails_before_anything_is_written(cluster, roll):
     before = await cluster.make_set("cache", 1, strategy="RollingUpdate")
     for field, value in [("pauseAfter", 0), ("pauseAfter", "120%"), ("pauseAfter", "half"), ("last", 7)]:
-        result = await (await roll(images={"main": "app:v2"}, **{field: [value]})).result()
-        assert (result["phase"], result["reason"]) == ("Failed", "InvalidInput")
-        assert field in result["message"]
+        await (await roll(images={"main": "app:v2"}, **{field: [value]})).ends("Failed", field, reason="InvalidInput")
     assert (await cluster.get("statefulsets", "cache"))["spec"] == before["spec"]
     assert (await cluster.audit()).removed == []

@@ -110,7 +110,7 @@ async def test_errors_after_one_zone_hold_the_next_back(cluster, gated, promethe
     assert (await cluster.audit()).removed == ["zone-a-0"]
 
     await prometheus.set(errors, 1)
-    assert (await run.result())["phase"] == "Completed"
+    await run.ends("Completed")
     assert (await cluster.audit()).removed == ["zone-a-0", "zone-b-0"]
 
 
@@ -118,7 +118,7 @@ async def test_a_healthy_sample_counts_only_one_interval_after_a_replacement(clu
     await outdated_set(cluster)
     await prometheus.set(errors, 0)
     run = await gated(gates=[gate(errors, interval="2s")])
-    assert (await run.result())["phase"] == "Completed"
+    await run.ends("Completed")
     (await cluster.audit()).assert_delay(2)
 
 
@@ -138,7 +138,7 @@ async def test_only_numbers_within_bounds_in_every_series_open_a_gate(cluster, g
     assert (await cluster.audit()).removed == []
 
     await prometheus.set(second, 0.9)
-    assert (await run.result())["phase"] == "Completed"
+    await run.ends("Completed")
 
 
 async def test_a_gateway_gets_the_token_and_headers_and_its_faults_hold(cluster, start_worker, roll_own, gateway):
@@ -164,7 +164,7 @@ async def test_a_gateway_gets_the_token_and_headers_and_its_faults_hold(cluster,
     assert (await cluster.audit()).removed == []
 
     gateway.reply = None
-    assert (await run.result())["phase"] == "Completed"
+    await run.ends("Completed")
     history = b"".join(event.SerializeToString() for event in (await run.handle.fetch_history()).events)
     assert b"vector(1)" in history
     for secret in ("expired-token", gateway.token, "team=a"):
@@ -206,9 +206,7 @@ async def test_a_bad_gate_fails_before_anything_is_written(cluster, gated):
         (gate("sum(up"), "parse error"),
         (gate("up[1m]"), "matrix"),
     ]:
-        result = await (await gated(images={"main": "app:v2"}, gates=[bad])).result()
-        assert (result["phase"], result["reason"]) == ("Failed", "InvalidInput")
-        assert says in result["message"]
+        await (await gated(images={"main": "app:v2"}, gates=[bad])).ends("Failed", says, reason="InvalidInput")
     assert (await cluster.get("statefulsets", "cache"))["spec"] == before["spec"]
     assert (await cluster.audit()).removed == []
 
@@ -235,15 +233,13 @@ async def test_a_timeout_stalls_and_the_rollout_goes_on_once_the_gate_passes(clu
     await run.until("is 7", phase="Stalled", reason="GateTimeout")
     assert (await cluster.audit()).removed == []
     await prometheus.set(errors, 0)
-    assert (await run.result())["phase"] == "Completed"
+    await run.ends("Completed")
 
 
 async def test_a_timeout_fails_with_on_stall_fail_even_behind_another_shut_gate(cluster, gated):
     await outdated_set(cluster, 1)
     run = await gated(gates=[gate("2"), gate("7", timeout="1s")], onStall="fail")
-    result = await run.result()
-    assert (result["phase"], result["reason"]) == ("Failed", "FailedOnStall")
-    assert "is 7" in result["message"]
+    await run.ends("Failed", "is 7", reason="FailedOnStall")
     assert (await cluster.audit()).removed == []
 
 
@@ -261,7 +257,7 @@ async def test_reverting_the_template_by_hand_goes_through_the_shut_gate(cluster
     run = await bad_canary(cluster, gated, prometheus, errors)
     await run.until(reason="GateFailing")
     await cluster.set_image("cache", "app:v1")
-    assert (await run.result())["phase"] == "Completed"
+    await run.ends("Completed")
     assert (await cluster.audit()).removed == ["cache-1", "cache-1"]
 
 
@@ -276,7 +272,7 @@ async def test_a_timeout_does_not_roll_back_a_fix_that_no_pod_has_run(cluster, g
 
     await run.until(phase="Stalled", reason="GateTimeout")
     await prometheus.set(errors, 0)
-    assert (await run.result())["phase"] == "Completed"
+    await run.ends("Completed")
     await cluster.wait_ready(image="app:fix")
 
 

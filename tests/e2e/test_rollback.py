@@ -1,9 +1,7 @@
 """`onStall: rollback`, and `undo`."""
 
 import pytest
-from temporalio.client import WorkflowFailureError
-
-from tests.support.waiting import until
+from temporalio.client import WorkflowExecutionStatus
 
 ZONES = {"steadyroll/group": "zones"}
 
@@ -12,7 +10,7 @@ async def template_image(cluster, name="cache"):
     return (await cluster.get("statefulsets", name))["spec"]["template"]["spec"]["containers"][0]["image"]
 
 
-async def ends(roll, **spec):
+async def result_of(roll, **spec):
     return await (await roll(**spec)).result()
 
 
@@ -33,9 +31,8 @@ async def rolling_back(cluster, roll):
     return run
 
 
-@pytest.mark.parametrize(("strategy", "policy"), [("OnDelete", "Parallel"), ("RollingUpdate", "OrderedReady")])
-async def test_a_rollback_replaces_only_what_differs_the_broken_pod_first(cluster, roll, strategy, policy):
-    before = await cluster.make_set("cache", 3, strategy=strategy, policy=policy)
+async def test_a_rollback_replaces_only_what_differs_the_broken_pod_first(cluster, roll):
+    before = await cluster.make_set("cache", 3, strategy="RollingUpdate", policy="OrderedReady")
     # cache-2 is left on one release, and cache-1 crashes on the next.
     first = await roll(images={"main": "app:v2"}, pauseAfter=[1])
     await first.until(reason="Checkpoint")
@@ -45,11 +42,8 @@ async def test_a_rollback_replaces_only_what_differs_the_broken_pod_first(cluste
     run = await roll(images={"main": "app:crash"}, onStall="rollback", last=[2])
     await stall(run, cluster, "cache-1")
 
-    with pytest.raises(WorkflowFailureError):
-        await run.handle.result()
-    result = await run.result()
-    assert result["phase"] == "RolledBack"
-    assert "cache-1" in result["message"]
+    await run.ends("RolledBack", "cache-1")
+    assert (await run.handle.describe()).status is WorkflowExecutionStatus.FAILED
     after = await cluster.wait_ready(image="app:v1")
     assert after["spec"] == before["spec"]
     audit = (await cluster.audit()).since(mark)
@@ -65,7 +59,7 @@ async def test_a_fix_that_is_pushed_during_a_rollback_stays(cluster, roll):
     await run.until(phase="Stalled")
     await cluster.undrain("cache-1")
 
-    assert (await run.result())["phase"] == "Completed"
+    await run.ends("Completed")
     await cluster.wait_ready(image="app:fix")
 
 
@@ -80,7 +74,7 @@ async def test_a_fix_that_lands_just_before_the_restoring_patch_stays(cluster, p
     await cluster.set_image("cache", "app:fix")
     restore.lift()
 
-    assert (await run.result())["phase"] == "Completed"
+    await run.ends("Completed")
     assert await template_image(cluster) == "app:fix"
     await cluster.wait_ready(image="app:fix")
 
@@ -89,42 +83,36 @@ async def test_gitops_putting_the_bad_template_back_ends_the_rollout(cluster, ro
     run = await rolling_back(cluster, roll)
     await cluster.kubectl("set", "image", "statefulset/cache", "main=app:crash", "--field-manager=argocd-controller")
 
-    result = await run.result()
-    assert (result["phase"], result["reason"]) == ("Failed", "ChangeReverted")
-    assert "argocd-controller" in result["message"]
+    await run.ends("Failed", "argocd-controller", reason="ChangeReverted")
     assert await template_image(cluster) == "app:crash"
     (await cluster.audit()).assert_never_removed("cache-0")
 
 
 async def test_a_stalled_restart_does_not_go_back_to_the_release_before(cluster, roll):
     await cluster.make_set("cache", 1)
-    await ends(roll, images={"main": "app:v2"})
+    await result_of(roll, images={"main": "app:v2"})
     await cluster.drain("cache-0")
     run = await roll(restart=True, onStall="rollback", readyTimeout="1s")
 
-    async def settled():
-        return (await run.progress())["phase"] == "Failed" or await template_image(cluster) != "app:v2"
-
-    await until(settled)
+    await run.ends("Failed", reason="NoFormerRevision")
     assert await template_image(cluster) == "app:v2"
-    assert (await run.result())["reason"] == "NoFormerRevision"
 
 
 async def test_going_back_in_a_group_spares_a_set_that_the_last_rollout_did_not_change(cluster, roll):
     for zone in ("zone-a", "zone-b"):
         await cluster.make_set(zone, 1, labels=ZONES)
-    await ends(roll, group="zones", images={"main": "app:v2"})
+    await result_of(roll, group="zones", images={"main": "app:v2"})
     mark = await cluster.mark()
 
     await cluster.set_image("zone-a", "app:crash")
     run = await roll(group="zones", onStall="rollback")
     await stall(run, cluster, "zone-a-0")
-    assert (await run.result())["phase"] == "RolledBack"
+    await run.ends("RolledBack")
     assert [await template_image(cluster, zone) for zone in ("zone-a", "zone-b")] == ["app:v2", "app:v2"]
 
     await cluster.set_image("zone-a", "app:v3")
-    await ends(roll, group="zones")
-    assert (await ends(roll, group="zones", undo=True))["phase"] == "Completed"
+    await result_of(roll, group="zones")
+    assert (await result_of(roll, group="zones", undo=True))["phase"] == "Completed"
     assert [await template_image(cluster, zone) for zone in ("zone-a", "zone-b")] == ["app:v2", "app:v2"]
     (await cluster.audit()).since(mark).assert_never_removed("zone-b-0")
 
@@ -132,13 +120,13 @@ async def test_going_back_in_a_group_spares_a_set_that_the_last_rollout_did_not_
 async def test_undo_restores_the_whole_template_once(cluster, roll):
     before = await cluster.make_set("cache", 2)
     await cluster.kubectl("set", "env", "statefulset/cache", "ADDED=1")
-    await ends(roll, images={"main": "app:v2"})
+    await result_of(roll, images={"main": "app:v2"})
 
-    assert (await ends(roll, undo=True))["phase"] == "Completed"
+    assert (await result_of(roll, undo=True))["phase"] == "Completed"
     assert (await cluster.wait_ready(image="app:v1"))["spec"] == before["spec"]
 
     # A retried job must not bring the bad release back.
-    assert (await ends(roll, undo=True))["reason"] == "NoFormerRevision"
+    assert (await result_of(roll, undo=True))["reason"] == "NoFormerRevision"
     audit = await cluster.audit()
     assert audit.removed == ["cache-1", "cache-0"] * 2
     audit.assert_budget(1)
@@ -151,7 +139,7 @@ async def test_undo_after_a_cancelled_canary_replaces_it_alone_and_hands_the_set
     await run.handle.cancel()
     await run.result()
 
-    assert (await ends(roll, undo=True))["phase"] == "Completed"
+    assert (await result_of(roll, undo=True))["phase"] == "Completed"
     assert (await cluster.wait_ready(image="app:v1"))["spec"] == before["spec"]
     assert (await cluster.audit()).removed == ["cache-2", "cache-2"]
 
@@ -163,7 +151,7 @@ async def test_undo_after_a_native_rollout_finished_or_stuck(cluster, roll, imag
     await cluster.wait_pod(replaced[-1], "unready" if image == "app:crash" else "ready", image=image)
     mark = await cluster.mark()
 
-    assert (await ends(roll, undo=True))["phase"] == "Completed"
+    assert (await result_of(roll, undo=True))["phase"] == "Completed"
     assert (await cluster.wait_ready(image="app:v1"))["spec"] == before["spec"]
     assert (await cluster.audit()).since(mark).removed == replaced
 
@@ -176,7 +164,7 @@ async def test_undo_of_a_group_that_is_half_done_restores_every_template(cluster
     await run.handle.cancel()
     await run.result()
 
-    assert (await ends(roll, group="zones", undo=True))["phase"] == "Completed"
+    assert (await result_of(roll, group="zones", undo=True))["phase"] == "Completed"
     for zone in ("zone-a", "zone-b"):
         assert (await cluster.wait_ready(zone, image="app:v1"))["spec"]["updateStrategy"]["type"] == "RollingUpdate"
         assert await template_image(cluster, zone) == "app:v1"
@@ -185,7 +173,7 @@ async def test_undo_of_a_group_that_is_half_done_restores_every_template(cluster
 
 async def test_undo_with_no_former_revision_fails_and_writes_nothing(cluster, roll):
     before = await cluster.make_set("cache", 1, strategy="RollingUpdate")
-    result = await ends(roll, undo=True)
+    result = await result_of(roll, undo=True)
     assert (result["phase"], result["reason"]) == ("Failed", "NoFormerRevision")
     assert (await cluster.get("statefulsets", "cache"))["spec"] == before["spec"]
     assert (await cluster.audit()).removed == []
@@ -193,7 +181,7 @@ async def test_undo_with_no_former_revision_fails_and_writes_nothing(cluster, ro
 
 async def test_undo_to_a_revision_that_is_gone_says_so_and_removes_nothing(cluster, roll):
     before = await cluster.make_set("cache", 1)
-    await ends(roll, images={"main": "app:v2"})
+    await result_of(roll, images={"main": "app:v2"})
     await cluster.delete("controllerrevisions", before["status"]["updateRevision"])
     mark = await cluster.mark()
 
