@@ -32,6 +32,7 @@ async def test_start_does_what_plan_predicts_and_undo_goes_back(cli, cluster, pr
     assert "Take over cache" in plan["steps"][0]["action"]
     assert {"name": "delay", "value": "0.1s", "from": "rollout-delay"} in plan["settings"]
     assert any("PodDisruptionBudget cache" in each for each in plan["warnings"])
+    assert not any("Lease" in each for each in plan["warnings"])
     assert plan["leastTime"] == "0.3s"
 
     done = await cli("start", *flags, "--strict", exits=3)
@@ -43,7 +44,7 @@ async def test_start_does_what_plan_predicts_and_undo_goes_back(cli, cluster, pr
         cli("plan", "sts/cache", "--image", "main=app:v1", "--max-unavailable", "1"),
         cli("release", "sts/cache", exits=1),
     )
-    assert "Replace 4 pods, one at a time: cache-4, cache-3, cache-2, cache-0." in back.stdout
+    assert "Replace 4 pods in this order: cache-4, cache-3, cache-2, cache-0." in back.stdout
     assert "Hand cache back" in back.stdout
     mark = await cluster.mark()
     await cli("undo", "sts/cache")

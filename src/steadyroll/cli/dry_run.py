@@ -59,9 +59,10 @@ async def dry_run(spec: Spec, place: Place, output: str) -> Code:
     else:
         console = stdout_console()
         for indent, text in _lines(spec, plan):
-            for line in text.wrap(console, console.width - indent) or [Text()]:
+            hanging = 3 if indent else 0
+            for number, line in enumerate(text.wrap(console, console.width - indent - hanging) or [Text()]):
                 line.rstrip()
-                console.print(Text(" " * indent) + line, soft_wrap=True)
+                console.print(Text(" " * (indent + hanging * bool(number))) + line, soft_wrap=True)
     return Code.FAILED if plan.outcome and plan.outcome.phase in (Phase.BLOCKED, Phase.FAILED) else Code.OK
 
 
@@ -201,5 +202,5 @@ def _sentences(steps: list[Act]) -> Iterator[str]:
             yield from (each.text for each in acts)
             continue
         width = max((len(each.pods) for each in acts if not each.unplayed), default=1)
-        pace = "" if len(pods) == 1 else f", {'one' if width == 1 else f'up to {width}'} at a time"
+        pace = "" if len(pods) == 1 else " in this order" + f", up to {width} together" * (width > 1)
         yield f"{verb} {len(pods)} pod{'s' * (len(pods) > 1)}{pace}: {', '.join(pods)}."

@@ -97,7 +97,7 @@ class Rehearsal:
         self._answers = {**answers, **self._answers}
         while True:
             try:
-                self.snapshot = replace(self.snapshot, answers=self._answers)
+                self.snapshot = replace(self.snapshot, answers=dict(self._answers))
                 if preview := self._advance():
                     return preview
             except Unanswered as open_:
