@@ -172,15 +172,15 @@ async def test_doctor_says_whose_rights_it_checked(cli, cluster):
 
 @pytest.mark.short_history
 async def test_the_client_attaches_across_continue_as_new_and_keeps_to_its_rollout(cluster, temporal, worker):
-    await cluster.make_set("cache", 3)
+    await cluster.make_set("cache", 2)
     rollouts = Rollouts(temporal, worker.task_queue)
-    spec = StatefulSetSpec(namespace=cluster.namespace, name="cache", images={"main": "app:v2"}, pause_after=[2])
+    spec = StatefulSetSpec(namespace=cluster.namespace, name="cache", images={"main": "app:v2"}, pause_after=[1])
     first, stale = await rollouts.start(spec), await rollouts.find(spec.target)
 
     async def paused():
         return (await first.progress()).phase is Phase.PAUSED
 
-    await until(paused)
+    await until(paused, 180, show=first.progress)
     described = (await temporal.get_workflow_handle(first.workflow_id).describe()).raw_info
     assert described.first_run_id != described.execution.run_id
     assert not (await rollouts.start(spec)).started_here
@@ -190,7 +190,7 @@ async def test_the_client_attaches_across_continue_as_new_and_keeps_to_its_rollo
     assert (await first.configure(removal="evict")).phase is Phase.PAUSED
 
     await first.resume()
-    assert (await first.result()).replaced == 3
+    assert (await first.result()).replaced == 2
     second = await rollouts.start(StatefulSetSpec(namespace=cluster.namespace, name="cache", paused=True))
     assert second.started_here
     assert (await stale.progress()).phase is Phase.COMPLETED

@@ -21,6 +21,8 @@ from steadyroll.client import InputError, UnreachableError
 from steadyroll.model.base import quoted
 from steadyroll.model.rights import ABILITIES, EVICT, Ability, Right
 
+# Each request at once costs a TLS handshake of its own.
+_AT_ONCE = 3
 _STYLES = {"ok": "green", "off": "yellow", "FAIL": "bold red", "skip": "dim"}
 
 
@@ -87,21 +89,26 @@ async def _cluster(place: Place, namespace: str, account: str | None) -> AsyncIt
 
 async def _rights(api: Api, namespace: str, account: str | None) -> list[Check]:
     rights = list(dict.fromkeys(right for ability in ABILITIES for right in ability.rights))
+    limit = asyncio.Semaphore(_AT_ONCE)
+
+    async def has(right: Right) -> bool:
+        async with limit:
+            return await (_account_may(api, namespace, account, right) if account else may(api, namespace, right))
+
     if account is None:
         whose = (
             f"Your own, in namespace {namespace}. A worker has these only if it runs with your kubeconfig. "
             "For one in the cluster, give --service-account NAMESPACE/NAME."
         )
-        answers = await asyncio.gather(*(may(api, namespace, right) for right in rights))
     else:
         whose = f"Those of service account {account}, in namespace {namespace}."
-        try:
-            answers = await asyncio.gather(*(_account_may(api, namespace, account, right) for right in rights))
-        except Refused as error:
-            if error.status != 403:
-                raise
-            way = f"Ask for the right to create localsubjectaccessreviews in namespace {namespace}."
-            return [Check("Rights", "FAIL", f"You may not ask what {account} may do. {way}")]
+    try:
+        answers = await asyncio.gather(*map(has, rights))
+    except Refused as error:
+        if error.status != 403 or account is None:
+            raise
+        way = f"Ask for the right to create localsubjectaccessreviews in namespace {namespace}."
+        return [Check("Rights", "FAIL", f"You may not ask what {account} may do. {way}")]
     granted = {right for right, allowed in zip(rights, answers, strict=True) if allowed}
     return [Check("Rights", "ok", whose), *(_ability(each, granted, namespace) for each in ABILITIES)]
 
