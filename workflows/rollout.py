@@ -253,7 +253,12 @@ class Rollout(Generic[S]):
         # The planner has yet to see the latest signals, but pause and resume need no cluster to take effect.
         progress, brake = progress.but(pending_signals=self._unplanned), self.state.brake
         # Until it has the Lease, it does not know of a former rollout's removals that may still land.
-        adopted = (self.state.ledger.held or "").rpartition("/")[2] in (workflow.info().run_id, self.state.former_run)
+        adopted = (self.state.ledger.held or "").rpartition("/")[2] == workflow.info().run_id
+        if not adopted:
+            # After a reset, what was published dates from before those removals.
+            progress = progress.but(skipped=())
+            if brake and progress.phase is Phase.PAUSED:
+                return progress.but(phase=_STARTING.phase, reason=_STARTING.reason, message=_STARTING.message)
         if brake and adopted and not self._writing and not self.state.ledger.attempt_may_land(workflow.now()):
             return progress.but(phase=Phase.PAUSED, reason=brake.reason, message=brake.message, next_at=None, eta=None)
         if not brake and self.state.resumed and progress.reason in _LIFTED_BY_RESUME:
