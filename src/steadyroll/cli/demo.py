@@ -32,7 +32,7 @@ _LONGEST = 300
 
 @asynccontextmanager
 async def _playground(*, ui: bool) -> AsyncIterator[tuple[Sandbox, Child]]:
-    say("Starting Temporal, a Kubernetes control plane with a simulated kubelet, and a worker, all on loopback.")
+    say("Starting Temporal, Kubernetes (simulated kubelet) and a worker, on loopback.")
     try:
         async with playground(ui=ui) as running:
             yield running
@@ -80,7 +80,8 @@ async def demo() -> Code:
     if last.phase is not Phase.COMPLETED_WITH_SKIPS:
         raise Failure(Code.FAILED, f"The demo's rollout ended as {last.phase}: {last.message}")
     say("")
-    say("Next: 'steadyroll sandbox' to try it yourself, or 'steadyroll worker --local' on a real cluster.")
+    say("To try it yourself:  steadyroll sandbox")
+    say("On a real cluster:   steadyroll worker --local")
     return Code.OK
 
 

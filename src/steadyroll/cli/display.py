@@ -64,8 +64,13 @@ class Display:
         if self.notice:
             head.append(Text(plain(self.notice), "bold red"))
         foot = list(self._remarks())
+        # No delay is waited for after the end, so no pod is warming then.
+        warming = PodState.UPDATED if self.progress.phase.closed else PodState.WARMING
         parts: list[tuple[Text, str, int | None]] = [
-            *((_set_title(each), each.pods, each.first_ordinal) for each in self.progress.sets),
+            *(
+                (_set_title(each), each.pods.replace(PodState.WARMING, warming), each.first_ordinal)
+                for each in self.progress.sets
+            ),
             *((version_title(each), _version_pods(each), None) for each in self.progress.versions),
         ]
         body: list[Text] = []
