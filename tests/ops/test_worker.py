@@ -4,6 +4,7 @@ import json
 import re
 import socket
 from dataclasses import replace
+from unittest.mock import AsyncMock, Mock
 
 import psutil
 import pytest
@@ -46,6 +47,20 @@ def test_a_bad_flag_is_named_and_no_credential_is_quoted(flags, flag, says, tmp_
     said = " ".join(re.sub(r"\x1b\[[0-9;]*m|│", "", result.output).split())
     assert (result.exit_code, flag in said, says in said) == (2, True, True), said
     assert "hunter2" not in said
+
+
+def test_headers_come_from_flags_and_from_a_mounted_secret(tmp_path, monkeypatch):
+    (tmp_path / "..data").mkdir()
+    (tmp_path / "..data/X-Key").write_text("hunter2\n")
+    (tmp_path / "X-Key").symlink_to("..data/X-Key")
+    serve = AsyncMock()
+    monkeypatch.setattr("steadyroll.worker.serve", serve)
+    monkeypatch.setattr("steadyroll.ops.logs.configure_logs", Mock())
+    flags = [PROMETHEUS, "--prometheus-header=X-Scope-OrgID=a=b", f"--prometheus-headers-from={tmp_path}"]
+    assert CliRunner().invoke(app, ["worker", *flags]).exit_code == 0
+    [settings] = serve.call_args.args
+    assert settings.prometheus.headers == {"X-Scope-OrgID": "a=b", "X-Key": "hunter2"}
+    assert "hunter2" not in repr(settings)
 
 
 async def test_it_ends_with_one_line_on_a_bad_kubeconfig_or_a_port_in_use(cluster, start_worker):
