@@ -1,5 +1,7 @@
 """The `steadyroll` command."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -60,8 +62,13 @@ def steadyroll(
 
 
 def main(args: list[str] | None = None) -> None:
+    args = _command_first(sys.argv[1:] if args is None else args)
+    # A short command spends most of its time importing, and much of that in collections that find nothing.
+    if args[0] != "worker":
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
-        code = app(_command_first(sys.argv[1:] if args is None else args), "steadyroll", standalone_mode=False)
+        code = app(args, "steadyroll", standalone_mode=False)
     except typer.TyperException as error:
         context = None if isinstance(error, Failure) else getattr(error, "ctx", None)
         message = error.format_message().replace("Value error, ", "")

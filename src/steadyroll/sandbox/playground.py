@@ -37,7 +37,9 @@ async def playground(*, ui: bool) -> AsyncIterator[tuple[Sandbox, Child]]:
     async with Sandbox.start(ui=ui) as box:
         # -P keeps a module in the user's folder from standing in for one of the worker's.
         command = [sys.executable, "-P", "-m", "steadyroll.worker"]
-        with Child("The worker", command, log=box.folder / "worker.log", env=box.child_env) as worker:
+        # It is killed at the end, so its temporary files must go with the sandbox.
+        env = box.child_env | {"TMPDIR": str(box.folder)}
+        with Child("The worker", command, log=box.folder / "worker.log", env=env) as worker:
             await box.api.create(_SETS, _SET)
 
             async def ready() -> bool:
