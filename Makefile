@@ -3,6 +3,9 @@ PROMTOOL ?= promtool
 BIN := .venv/bin
 READY := .venv/.ready
 
+# The tests start some hundred processes, and each would compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench chaos simulate histories manifests alerts image-steps checkout
 
 demo: $(READY)

@@ -22,6 +22,8 @@ cluster: a fresh namespace, with .namespace .kubeconfig .env .folder .api .recor
     wait_ready(name, image=None)   wait_pod(pod, "ready"|"unready"|"terminating", image=None)   pods(name)  images(name)
     break_pod(pod, "unready"|"crash")   heal_pod(pod)         this pod only
     drain(pod)   undrain(pod)                                 this name, across recreation
+    set_image(name, image, hold_boot=True)   let_boot(pod)   hold_stop(pod)   let_stop(pod)
+    strategy(name)   managers(name)   claims()
     make_pdb(name, selector=None, **spec)   make_account(rules) -> kubeconfig   kubeconfig_for(account)
     get(plural, name) -> object or None   list(plural)   patch(plural, name, merge)   delete(plural, name)
     path(plural, name=None)   apply(dict or YAML, ...)
@@ -47,6 +49,7 @@ proxy         a FaultProxy: give `proxy.kubeconfig` to start_worker. With fewer 
 sandbox       the shared Sandbox: .api .kubeconfig .env .child_env .temporal_address, `await sandbox.program("helm")`.
               To restart a server, run your own: `async with Sandbox.start() as box, Cluster.create(box) as cluster`.
 
+roll, roll_own   in tests/e2e: start a rollout, and return a `Run` (tests.support.rollouts).
 @pytest.mark.short_history   all of the above use a second Temporal server, which suggests continue-as-new at 20 events.
 until(condition, timeout=60, show=None), from tests.support.waiting, polls a plain or async function until it is true.
 A failed test prints its pod events and its workers' logs.

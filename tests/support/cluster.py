@@ -47,7 +47,9 @@ class Cluster:
                 async with Recorder(sandbox.api, namespace) as recorder:
                     yield cls(sandbox, namespace, folder, recorder)
         finally:
-            await sandbox.api.delete(f"/api/v1/namespaces/{namespace}")
+            # Deleting the namespace would cost the API server some hundred requests. Nothing else here is alive.
+            for plural in ("statefulsets", "deployments", "replicasets", "poddisruptionbudgets", "pods"):
+                await sandbox.api.delete(f"/{GROUPS.get(plural, 'api/v1')}/namespaces/{namespace}/{plural}")
 
     # Any object, by its plural
 
