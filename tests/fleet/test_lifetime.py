@@ -28,6 +28,13 @@ def test_an_annotation_that_turns_unusable_blocks(text):
     assert (progress.phase, progress.reason) == ("Blocked", "UnreadableSetting")
 
 
+def test_removing_the_annotation_names_the_ways_out_of_an_open_rollout():
+    scene = Scene(fleets=annotated("maxUnavailablePerVersion: 5%"), maxUnavailablePerVersion=None)
+    scene.plan()
+    scene.fleets = (fleet(),)
+    assert scene.plan().step.message.endswith("with the signal configure, or cancel the rollout.")
+
+
 def test_the_lease_records_each_change_that_is_followed():
     scene = Scene()
     for text in ("maxSurgePerVersion: 1", "maxSurgePerVersion: 2"):

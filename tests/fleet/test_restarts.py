@@ -109,6 +109,17 @@ def test_a_stall_holds_the_queue_and_another_restart_is_a_way_out():
     assert states(scene) == {"v1": "Restarting", "v2": "Queued", "v0": "LeftOut"}
 
 
+@pytest.mark.parametrize("undone", [False, True])
+def test_a_restart_that_was_undone_ends_with_a_warning(undone):
+    scene = Scene(restart=True, enforce=False)
+    begin(scene, **OVERDUE)
+    assert scene.plan().progress.phase == "Stalled"
+    scene.change(**ROLLED | ({"revision": 3, "restarted_at": None} if undone else {}))
+    progress = scene.plan().progress
+    assert progress.phase == "Completed"
+    assert ["pods from before it may still run" in each for each in progress.warnings] == [True] * undone
+
+
 def test_someone_elses_restart_is_waited_for_until_it_stalls():
     scene = three(restart=True)
     scene.change("v0", **ROLLING)

@@ -17,6 +17,10 @@ from steadyroll.plan.fleet.view import View
 from steadyroll.plan.say import counted, done, hold, listed
 
 _NO_LIMIT = f"maxUnavailablePerVersion is required: give it in the input, or in the annotation {keys.SPEC}."
+_LIMIT_GONE = (
+    f"The annotation {keys.SPEC} gives no maxUnavailablePerVersion, so no limit is enforced. "
+    "Give it there or with the signal configure, or cancel the rollout."
+)
 
 
 def lost_resource(view: View) -> Done | None:
@@ -71,7 +75,8 @@ def bad_input(view: View) -> Done | None:
 
 
 def unusable_settings(view: View) -> Hold | None:
-    problem = view.unreadable or (view.spec.max_unavailable_per_version is None and _NO_LIMIT)
+    missing = _LIMIT_GONE if view.ledger.held else _NO_LIMIT
+    problem = view.unreadable or (view.spec.max_unavailable_per_version is None and missing)
     return hold(Reason.UNREADABLE_SETTING, problem) if problem else None
 
 

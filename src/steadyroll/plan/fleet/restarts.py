@@ -51,6 +51,9 @@ def _advanced(view: View, ledger: FleetLedger) -> FleetLedger:
             restart = restart.but(begun=True, lands_by=None)
         if restart.begun and deployment.rolled_out:
             ledger = ledger.with_version(restart.uid, book.but(outcome=RestartState.RESTARTED))
+            if deployment.restarted_at != restart.stamp:
+                changed = f"Someone changed the template of {restart.name} during its restart."
+                ledger = _noted(ledger, f"{changed} If that was an undo, pods from before it may still run.")
         elif deployment.recreates and not restart.begun:
             ledger = ledger.with_version(restart.uid, book.but(outcome=RestartState.LEFT_OUT))
         elif left and left[0].begun and left[0].uid == restart.uid and deployment.overdue:
