@@ -20,10 +20,16 @@ def close(view: View, reason: Reason, message: str) -> Step:
     if not held_by(view.lease, view.me.run_id, view.state.former_run):
         return done(reason, message)
     # A rollout that is cancelled or has failed must end even if it cannot tidy up. Its warnings say what is left.
-    gives_up = not reason.phase.startswith("Completed") and is_lasting(view.ledger.refusal)
+    gives_up = not reason.phase.startswith("Completed") and cannot_tidy(view)
     if not gives_up and (step := _await_owed(view) or tidy(view, hand_back=True)):
         return step
     return done(reason, message).but(release=write_lease(view.lease, record_of(view.ledger, view.me)))
+
+
+def cannot_tidy(view: View) -> bool:
+    """A refused removal, the only refusal with a context, says nothing against creating a pod or patching a set."""
+    refusal = view.ledger.refusal
+    return refusal is not None and is_lasting(refusal) and not refusal.context
 
 
 def owed(owner: SetView) -> list[Replica]:

@@ -1,5 +1,6 @@
 """Takes the Lease, after adopting what its last holder left on it."""
 
+from steadyroll.plan.backoff import is_lasting
 from steadyroll.plan.driver import held_by, rival, take
 from steadyroll.plan.record import adopt, record_of
 from steadyroll.plan.view import Answer, Noted, View
@@ -22,4 +23,8 @@ def take_lease(view: View) -> Answer:
     # After continue-as-new, the ledger is newer than the record.
     if lease.record and lease.record.holder.run_id != state.former_run:
         ledger = adopt(view, lease.record)
-    return Noted(take(lease, record_of(ledger, view.me)), ledger)
+    step, refusal = take(lease, record_of(ledger, view.me)), ledger.refusal
+    # A cancelled rollout must end even if it cannot have the Lease.
+    if state.cancelled and refusal and refusal.subject == step.subject and is_lasting(refusal):
+        return None
+    return Noted(step, ledger)

@@ -2,13 +2,12 @@
 
 from steadyroll.model.reasons import Reason
 from steadyroll.model.steps import Create
-from steadyroll.plan.backoff import is_lasting
-from steadyroll.plan.close import creates, owed
+from steadyroll.plan.close import cannot_tidy, creates, owed
 from steadyroll.plan.view import Replica, SetView, View
 
 
 def create_owed_pods(view: View) -> Create | None:
-    if view.state.cancelled and is_lasting(view.ledger.refusal):
+    if view.state.cancelled and cannot_tidy(view):
         return None
     for owner in view.sets:
         for replica in owed(owner):

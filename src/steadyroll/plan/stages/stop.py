@@ -1,5 +1,6 @@
 """Everything that people do to stop a rollout: cancel, pause, release."""
 
+from steadyroll.model import keys
 from steadyroll.model.reasons import Reason
 from steadyroll.model.state import Brake
 from steadyroll.model.steps import Hold, Pause
@@ -36,9 +37,12 @@ def pause_on_unknown_pods(view: View) -> Pause | None:
 
 
 def _release(view: View) -> Answer:
-    for owner in view.rolled:
-        if not owner.sts.taken_over:
+    for owner in view.targeted:
+        if not owner.sts.taken_over or owner.member.exempt:
             continue
+        if not owner.member.rolled:
+            message = f"{owner.name} is not handed back while it has the annotation {keys.SET_PAUSED}. Remove that."
+            return close(view, Reason.RELEASE_REFUSED, message)
         if not owner.observed:
             return wait_for_controller(owner)
         if not owner.sts.own_strategy.type:
