@@ -8,6 +8,7 @@ import pytest
 from steadyroll.model.progress import Phase
 from steadyroll.model.questions import Query, Reading, Revisions
 from steadyroll.model.reasons import Reason
+from steadyroll.model.steps import Remove
 from tests.plan.world import CRASHING, ROLLING_UPDATE, World, new, old, olds, statefulset, zone
 
 
@@ -205,3 +206,105 @@ def test_undo_after_another_driver_takes_the_previous_revision():
     world.answers[Revisions] = ("v0", "v1", "v2")
     world.start(undo=True).rolls()
     assert {pod.revision for pod in world.pods.values()} == {"v1"}
+
+
+def fails_for(world, seconds):
+    """Every reading in that time leaves the gate shut, and short of its timeout."""
+    for _ in range(seconds // 30):
+        assert world.says(Reason.GATE_FAILING)
+        world.passes(30)
+
+
+def test_a_gates_timeout_starts_again_once_it_has_passed():
+    world = gated(reading=reads(0.1), timeout="5m")
+    fails_for(world, 270)
+    world.answers[Query] = HEALTHY
+    # No removal lands, which would end the count by itself.
+    assert isinstance(world.decide(), Remove)
+    world.answers[Query] = reads(0.1)
+    fails_for(world, 300)
+    assert world.says(Reason.GATE_TIMEOUT)
+
+
+@pytest.mark.parametrize(("pause", "left"), [(30, 0), (3600, 300)], ids=["a short one counts", "a long one does not"])
+def test_a_gates_timeout_and_a_pause(pause, left):
+    world = gated(reading=reads(0.1), timeout="5m", onStall="fail")
+    fails_for(world, 270)
+    world.pause()
+    world.passes(pause)
+    assert world.says(Reason.PAUSED)
+    world.resume()
+    fails_for(world, left)
+    assert world.says(Reason.FAILED_ON_STALL)
+
+
+def test_a_gate_does_not_get_the_timeout_of_another_with_the_same_query():
+    floor, aim = {"prometheus": "hits", "atLeast": 0.5, "timeout": "1m"}, {"prometheus": "hits", "atLeast": 0.9}
+    world = World(statefulset(*olds(3)), gates=[floor, aim], onStall="fail")
+    world.answers[Query] = reads(0.7)
+    for _ in range(20):
+        assert world.says(Reason.GATE_FAILING, "at least 0.9")
+        world.passes(15)
+    world.answers[Query] = reads(0.1)
+    fails_for(world, 60)
+    assert world.says(Reason.FAILED_ON_STALL, "at least 0.5")
+
+
+def test_a_fix_gets_the_whole_timeout_of_a_gate():
+    world = gated(timeout="5m", onStall="rollback")
+    world.removes()
+    world.answers[Query] = reads(0.1)
+    world.rolls()
+    fails_for(world, 270)
+    world.edit(update_revision="v3")
+    world.comes_back("cache-2")
+    fails_for(world, 300)
+    assert world.rolls().reason == Reason.ROLLED_BACK
+
+
+def test_a_fix_gets_the_whole_ready_timeout():
+    world = stalled()
+    world.edit(update_revision="v3")
+    world.turns("cache-2", terminating=True)
+    assert world.rolls().reason == Reason.COMPLETED
+    assert {pod.revision for pod in world.pods.values()} == {"v3"}
+
+
+@pytest.mark.parametrize("pushed", ["while deferred", "before"])
+def test_a_template_that_follows_an_undo_is_gated(pushed):
+    world = gated(statefulset(new(), new(), new()), reading=reads(0), undo=True, maintenance=0, waitForMaintenance=True)
+    world.answers[Revisions] = ("v1", "v2")
+    if pushed == "before":
+        world.removes()
+        world.edit(update_revision="v3")
+        world.answers[Query] = HEALTHY
+    assert world.rolls().reason == Reason.IN_MAINTENANCE
+    world.answers[Query] = reads(0)
+    if pushed == "before":
+        world.unmark("cache-0")
+    else:
+        world.edit(update_revision="v3")
+    assert world.rolls().reason == Reason.GATE_FAILING
+
+
+def test_a_rollback_does_not_take_a_change_to_another_set_through_the_gate():
+    world = gated(zone("a", old(), old()), zone("b", new(), new()), onStall="rollback")
+    world.rolls(bad={"v2"})
+    world.passes(900)
+    world.answers[Query] = reads(0)
+    assert world.removes() == ["a-1"]
+    world.edit("b", update_revision="v3")
+    assert world.rolls().reason == Reason.GATE_FAILING
+    assert world.removed == ["a-1", "a-1"]
+
+
+@pytest.mark.parametrize("ordered", [True, False], ids=["is not recreated", "needs a fix"])
+def test_a_checkpoint_does_not_wait_for_a_canary_that_waits_for_a_repair(ordered):
+    world = World(statefulset(*olds(3), ordered=ordered), pauseAfter=[1])
+    world.removes()
+    world.turns("cache-0", **CRASHING)
+    world.rolls(bad={"v2"})
+    world.edit(update_revision="v3")
+    assert world.rolls().reason == Reason.CHECKPOINT
+    world.resume()
+    assert world.rolls().reason == Reason.COMPLETED

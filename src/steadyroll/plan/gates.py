@@ -34,7 +34,7 @@ def gate_verdict(view: View, pod: str) -> Answer:
             message = f"The gates are read {format_duration(interval)} after the last replacement; {pod} is next."
             return sleep(Reason.GATE_INTERVAL, message, max(changes) + interval)
 
-    failing = next((gate for gate in gates if failure and gate.prometheus == failure.query), None)
+    failing = next((gate for gate in gates if failure and _condition(gate) == failure.query), None)
     if failure and failing and view.now < failure.checked_at + failing.interval:
         return _shut(view, failing, failure, pod)
 
@@ -42,7 +42,7 @@ def gate_verdict(view: View, pod: str) -> Answer:
     if any(reading.outcome == "no address" for reading in readings):
         return NO_ADDRESS
     shut = [
-        (gate, GateFailure(query=gate.prometheus, message=problem, since=_since(view, gate), checked_at=view.now))
+        (gate, GateFailure(query=_condition(gate), message=problem, since=_since(view, gate), checked_at=view.now))
         for gate, reading in zip(gates, readings, strict=True)
         if (problem := _problem(gate, reading))
     ]
@@ -66,9 +66,14 @@ def _goes_back(view: View, pod: str) -> bool:
     )
 
 
+def _condition(gate: Gate) -> str:
+    """Tells gates apart. Two may share a query, such as a floor with a timeout and an aim without one."""
+    return f"{gate.at_least} <= {gate.prometheus} <= {gate.at_most}"
+
+
 def _since(view: View, gate: Gate) -> datetime:
     last = view.ledger.gate
-    if last and last.query == gate.prometheus and view.now <= last.checked_at + gate.interval + _UNWATCHED:
+    if last and last.query == _condition(gate) and view.now <= last.checked_at + gate.interval + _UNWATCHED:
         return last.since
     return view.now
 

@@ -63,8 +63,9 @@ def checkpoint_is_due(turn: Turn) -> Answer:
         reached += [f"set {each.name}" for each in turn.other_sets if each.book.replaced and not each.remaining]
     if not (due := tuple(mark for mark in reached if mark not in view.ledger.checkpoints)):
         return None
+    # A pod that needs a repair, its own or a lower one's, would never be back: the checkpoint holds repairs too.
     for each in view.rolled:
-        if flying := [other for other in each.unsettled if other.in_flight]:
+        if flying := suspects(each):
             return wait_for(view, each, flying, last=True)
     message = f"Checkpoint {listed(due)} is reached, with {counted(view.replaced)} replaced."
     return Pause(reason=Reason.CHECKPOINT, message=message, checkpoints=due)

@@ -17,7 +17,7 @@ _UNREADY_CLOCKS = 100
 
 def observe(ledger: Ledger, scope: Scope, now: datetime, *, fresh: bool, cancelled: bool) -> Ledger:
     members = {member.name: member for member in scope.members}
-    ledger = ledger.but(sets={**ledger.sets, **_books(ledger, scope, cancelled)})
+    ledger = _with_books(ledger, _books(ledger, scope, cancelled), now)
     ledger = _settle_attempts(ledger, members, now)
     ledger = _follow_entries(ledger, members, fresh, now)
     if scope.spec.restart and ledger.restart is None and fresh:
@@ -65,6 +65,17 @@ def _restart_mark(scope: Scope) -> RestartMark:
     return RestartMark(newest=newest, uid_prefixes=tuple(pod.uid[:13] for pod in pods if pod.created == newest))
 
 
+def _with_books(ledger: Ledger, books: dict[str, SetLedger], now: datetime) -> Ledger:
+    """A new template gets the whole of each timeout, so that a fix is not rolled back for the fault that it mends."""
+    moved = {
+        name for name, book in books.items() if ledger.sets.get(name, book).following not in (None, book.following)
+    }
+    if moved:
+        entries = tuple(each.but(waiting_since=now) if each.set_name in moved else each for each in ledger.entries)
+        ledger = ledger.but(entries=entries, gate=None)
+    return ledger.but(sets={**ledger.sets, **books})
+
+
 def _books(ledger: Ledger, scope: Scope, cancelled: bool) -> dict[str, SetLedger]:
     books = {member.name: _book(ledger, scope, member, cancelled) for member in scope.members}
     # A new release begins. Undoing it must spare the sets that it leaves as they are.
@@ -92,7 +103,8 @@ def _book(ledger: Ledger, scope: Scope, member: Member, cancelled: bool) -> SetL
         return book
     if not book.former_is_fixed:
         book = _with_former(book, member)
-    moved = book.following not in (None, sts.update_revision) and not ledger.rollback
+    restoring = book.restore_from is not None and sts.update_revision == book.former
+    moved = book.following not in (None, sts.update_revision) and not restoring
     return book.but(
         following=sts.update_revision,
         target_moved=book.target_moved or moved,

@@ -135,8 +135,9 @@ class View:
         """False again once someone else has changed a template: that is a fix to roll, under every guard."""
         return self.ledger.rollback is not None and all(
             each.sts.update_revision in (each.book.former, each.book.restore_from)
-            for each in self.rolled
             if each.book.restore_from
+            else not each.book.target_moved
+            for each in self.rolled
         )
 
     def unknown(self, pods: tuple[str, ...]) -> tuple[str, ...]:

@@ -35,6 +35,7 @@ def begin_rollback(view: View, revisions: Mapping[str, str], cause: str) -> Note
     entries = tuple(entry.but(waiting_since=view.now) for entry in view.ledger.entries)
     ledger = view.ledger.but(rollback=cause, gate=None, entries=entries)
     for owner in view.rolled:
+        ledger = ledger.with_set(owner.name, target_moved=False)
         if former := revisions.get(owner.name):
             ledger = ledger.with_set(
                 owner.name, former=former, former_is_fixed=True, restore_from=owner.sts.update_revision
