@@ -10,8 +10,12 @@ from temporalio.client import Client
 
 from tests.support import rollouts
 from tests.support.cluster import Cluster
+from tests.support.recorder import state_of
+from tests.support.waiting import until
 from tests.support.worker import WorkerProcess
 from tests.support.workflows import Started, terminate_open
+
+PATIENCE = 600
 
 
 @dataclass
@@ -45,6 +49,26 @@ async def rig(sandbox):
             await terminate_open(made.temporal, made.task_queue, started.ids)
             for worker in made.workers:
                 worker.kill()
+
+
+async def change_image(cluster: Cluster, name: str, image: str) -> float:
+    """Returns the time just before the request. Unlike `set_image`, it does not wait for the controller."""
+    began = time.monotonic()
+    patch = {"spec": {"template": {"spec": {"containers": [{"name": "main", "image": image}]}}}}
+    await cluster.api.patch(cluster.path("statefulsets", name), patch, strategic=True)
+    return began
+
+
+async def last_ready(cluster: Cluster, name: str, image: str, count: int, meanwhile=lambda: None) -> float:
+    """When `count` pods of the set were Ready on `image`. It reads the record, so the wait loads no server."""
+
+    def done() -> bool:
+        meanwhile()
+        pods = [pod for pod in cluster.recorder.pods.values() if pod["metadata"]["labels"]["app"] == name]
+        return sum(state_of(pod) == "ready" and pod["spec"]["containers"][0]["image"] == image for pod in pods) == count
+
+    await until(done, PATIENCE, interval=0.25)
+    return max(event.at for event in cluster.recorder.events if event.owner == name and event.state == "ready")
 
 
 def memory_mib(worker: WorkerProcess) -> float:

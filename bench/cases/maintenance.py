@@ -10,9 +10,9 @@ import time
 from asyncio import gather
 from statistics import median
 
-from bench.cases.pace import PODS, ROUNDS, SHAPE, last_ready
+from bench.cases.pace import PODS, ROUNDS, SHAPE
 from bench.figure import Figure
-from bench.rig import rig
+from bench.rig import last_ready, rig
 
 MAINTENANCE = {"healthy": [], "drained": [1]}
 

@@ -6,27 +6,13 @@ median of 3. The gap is from the watch seeing a replacement Ready to its seeing 
 resident size after the last round.
 """
 
-import time
 from statistics import median
 
 from bench.figure import Figure
-from bench.rig import memory_mib, rig
-from tests.support.recorder import state_of
-from tests.support.waiting import until
+from bench.rig import change_image, last_ready, memory_mib, rig
 
 PODS, ROUNDS = 10, 3
 SHAPE = {"boot": 1, "stop": 0.2}
-
-
-async def last_ready(cluster, name: str, image: str, count: int) -> float:
-    """When `count` pods of the set were Ready on `image`. It reads the record, so the wait loads no server."""
-
-    def done() -> bool:
-        pods = [pod for pod in cluster.recorder.pods.values() if pod["metadata"]["labels"]["app"] == name]
-        return sum(state_of(pod) == "ready" and pod["spec"]["containers"][0]["image"] == image for pod in pods) == count
-
-    await until(done, 180, interval=0.2)
-    return max(event.at for event in cluster.recorder.events if event.owner == name and event.state == "ready")
 
 
 async def run(sandbox):
@@ -38,10 +24,8 @@ async def run(sandbox):
         await cluster.make_set("steadyroll", PODS, **SHAPE)
         for number in range(ROUNDS):
             image = f"app:v{number + 2}"
-            patch = {"spec": {"template": {"spec": {"containers": [{"name": "main", "image": image}]}}}}
             for name in totals:
-                mark, began = await cluster.mark(), time.monotonic()
-                await cluster.api.patch(cluster.path("statefulsets", name), patch, strategic=True)
+                mark, began = await cluster.mark(), await change_image(cluster, name, image)
                 rollout = await bench.roll(name=name) if name == "steadyroll" else None
                 totals[name].append(await last_ready(cluster, name, image, PODS) - began)
                 if rollout:

@@ -8,19 +8,16 @@ The same rollout also runs with a tenth of the pods, on a new worker each time. 
 rollout. Memory is its highest resident size, sampled four times a second, less its size before the rollout.
 """
 
-import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from bench.figure import Figure
-from bench.rig import cpu_seconds, memory_mib, rig
-from tests.support.recorder import state_of
+from bench.rig import PATIENCE, change_image, cpu_seconds, last_ready, memory_mib, rig
 from tests.support.waiting import until
 
 BOOT = 5
 WINDOW = "10%"
 IMAGE = "app:v2"
-PATIENCE = 900
 
 
 @dataclass(frozen=True)
@@ -48,26 +45,19 @@ async def run(sandbox, pods=1000):
 
 async def _native(sandbox, pods):
     async with _ready_set(sandbox, pods, strategy="RollingUpdate", max_unavailable=WINDOW) as made:
-        began = await _change_image(made.cluster)
-        await until(lambda: _all_ready(made.cluster, pods, IMAGE), PATIENCE, interval=0.25)
-        return _last_ready(made.cluster) - began
+        began = await change_image(made.cluster, "cache", IMAGE)
+        return await last_ready(made.cluster, "cache", IMAGE, pods) - began
 
 
 async def _steadyroll(sandbox, pods):
     async with _ready_set(sandbox, pods) as made:
         worker = await made.start_worker()
         cpu, sizes = cpu_seconds(worker), [memory_mib(worker)]
-
-        def rolled():
-            sizes.append(memory_mib(worker))
-            return _all_ready(made.cluster, pods, IMAGE)
-
-        began = await _change_image(made.cluster)
+        began = await change_image(made.cluster, "cache", IMAGE)
         rollout = await made.roll(maxUnavailable=WINDOW)
-        await until(rolled, PATIENCE, interval=0.25, show=rollout.progress)
-        result = await rollout.result()
-        assert result["phase"] == "Completed", result
-        cost = Cost(_last_ready(made.cluster) - began, cpu_seconds(worker) - cpu, max(sizes), max(sizes) - sizes[0])
+        ended = await last_ready(made.cluster, "cache", IMAGE, pods, lambda: sizes.append(memory_mib(worker)))
+        await rollout.ends("Completed")
+        cost = Cost(ended - began, cpu_seconds(worker) - cpu, max(sizes), max(sizes) - sizes[0])
         audit = await made.cluster.audit()
         audit.assert_budget(max(pods // 10, 1))
         audit.assert_no_pod_removed_twice()
@@ -78,29 +68,12 @@ async def _steadyroll(sandbox, pods):
 async def _ready_set(sandbox, pods, **options):
     async with rig(sandbox) as made:
         await made.cluster.make_set("cache", pods, boot=BOOT, wait=False, **options)
-        await until(lambda: _all_ready(made.cluster, pods, "app:v1"), PATIENCE, interval=0.25)
+        await last_ready(made.cluster, "cache", "app:v1", pods)
         await made.cluster.wait_ready()
         yield made
 
     # Deleting so many pods would slow whatever is timed next.
     async def gone():
-        return not await sandbox.api.list("/api/v1/namespaces", fieldSelector=f"metadata.name={made.cluster.namespace}")
+        return not await made.cluster.list("pods", limit="1")
 
     await until(gone, PATIENCE, interval=1)
-
-
-async def _change_image(cluster):
-    """Returns the time just before the request. Unlike `set_image`, it does not wait for the controller."""
-    began = time.monotonic()
-    patch = {"spec": {"template": {"spec": {"containers": [{"name": "main", "image": IMAGE}]}}}}
-    await cluster.api.patch(cluster.path("statefulsets", "cache"), patch, strategic=True)
-    return began
-
-
-def _all_ready(cluster, count, image):
-    pods = cluster.recorder.pods.values()
-    return count == sum(state_of(pod) == "ready" and pod["spec"]["containers"][0]["image"] == image for pod in pods)
-
-
-def _last_ready(cluster):
-    return max(event.at for event in cluster.recorder.events if event.state == "ready")
