@@ -112,6 +112,15 @@ def test_a_second_look_writes_nothing(given):
     assert (second.watched, second.record, second.step) == (first.watched, first.record, first.step)
 
 
+def test_a_refused_rollout_is_complained_of_while_it_is_the_watchers_and_its_work_is_left():
+    refused = replace(OURS_CLOSED, refusal="Bad input.")
+    first = facts(B, ticket=ticket(a="B"), latest=refused)
+    assert decide(first, "new").refusal == decide(then(first, B, latest=refused), "new").refusal == "Bad input."
+    assert decide(then(first, latest=refused), "new").refusal is None
+    assert decide(then(first, C, latest=refused), "new").refusal is None
+    assert decide(then(first, B, latest=replace(refused, ticket=None)), "new").refusal is None
+
+
 def test_only_an_unused_ticket_is_used_again():
     assert decide(facts(C, ticket=ticket(a="B")), "new").watched.ticket.id == "old"
     assert decide(facts(C, ticket=ticket(a="B"), latest=OURS_CLOSED), "new").watched.ticket.id == "new"

@@ -38,6 +38,8 @@ class Latest:
     cancelling: bool = False
     # It failed because another rollout had the Lease.
     turned_away: bool = False
+    # Why it failed, if it could not use its settings or its target. Such a rollout posts no Event of its own.
+    refusal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class Verdict:
     step: Literal["rest", "wait", "start", "lease is held"]
     # Pods that the rollout must leave alone.
     spared: tuple[str, ...] = ()
+    # Why the watcher's last rollout did nothing about the work that is still there.
+    refusal: str | None = None
 
 
 def followed(lease: Lease) -> dict[str, str]:
@@ -84,7 +88,8 @@ def decide(facts: Facts, new_ticket: str) -> Verdict:
     changed = any(each.name not in handled for each in facts.candidates)
     lifted = any(each.name in handled and set(handled[each.name].skipped) - each.excused for each in facts.candidates)
     if not (facts.startable and (changed or lifted)):
-        return Verdict(Watched(handled=handled), record, "rest")
+        refusal = latest.refusal if latest and latest.ticket and facts.candidates and facts.startable else None
+        return Verdict(Watched(handled=handled), record, "rest", refusal=refusal)
 
     # Keeping an unused ticket's ID lets Temporal see two workers' starts as one.
     unused = watched.ticket if not _was_started(facts) else None

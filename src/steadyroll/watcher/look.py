@@ -49,6 +49,9 @@ async def look(api: Api, runs: Runs, source: Source, target: Target, returned: M
 
     if verdict.step == "lease is held":
         return _stuck(survey, "LeaseHeld", _held(target))
+    if verdict.refusal:
+        refused = (Complaint(each, "RolloutRefused", _refused(target, verdict.refusal)) for each in survey.labelled[:1])
+        return Finding(False, (*survey.complaints, *refused))
     # An owner's maintenance is not watched.
     owned = any(each.owner for each in survey.labelled) and any(
         each.skipped for each in verdict.watched.handled.values()
@@ -93,6 +96,12 @@ def _unreadable(target: Target) -> str:
     return (
         f"No rollout of {target} starts by itself, since {WATCHED} of Lease {target.lease_name} cannot be read. A "
         "later release may have written it. Upgrade this worker, or remove that annotation to roll what is outdated."
+    )
+
+
+def _refused(target: Target, cause: str) -> str:
+    return (
+        f"The rollout of {target} failed. {cause} The next one starts with the next change, or with steadyroll start."
     )
 
 

@@ -18,6 +18,13 @@ from steadyroll.model.target import MEMO_KEY, Target
 from steadyroll.plan.auto import Latest
 
 _TICKET = "ticket"
+_REFUSALS = (
+    Reason.INVALID_INPUT,
+    Reason.NAMESPACE_NOT_SERVED,
+    Reason.NOT_FOUND,
+    Reason.NOT_INSTALLED,
+    Reason.UID_MISMATCH,
+)
 
 
 class Runs:
@@ -44,11 +51,13 @@ class Runs:
             if error.status == RPCStatusCode.NOT_FOUND:
                 return None
             raise
+        failure = await self._failure(run.id, run.run_id) if run.status is WorkflowExecutionStatus.FAILED else None
         return Latest(
             open=run.close_time is None or run.status is WorkflowExecutionStatus.CONTINUED_AS_NEW,
             ticket=await run.memo_value(_TICKET, None),
             cancelling=run.raw_description.workflow_extended_info.cancel_requested,
-            turned_away=run.status is WorkflowExecutionStatus.FAILED and await self._turned_away(run.id, run.run_id),
+            turned_away=failure is not None and failure.type == Reason.LEASE_HELD,
+            refusal=failure.message if failure and failure.type in _REFUSALS else None,
         )
 
     async def start(self, workflow: str, target: Target, given: Mapping[str, object], ticket: str) -> bool:
@@ -76,9 +85,9 @@ class Runs:
             raise
         return True
 
-    async def _turned_away(self, workflow_id: str, run_id: str) -> bool:
+    async def _failure(self, workflow_id: str, run_id: str) -> ApplicationError | None:
         try:
             await self._temporal.get_workflow_handle(workflow_id, run_id=run_id).result()
         except WorkflowFailureError as failure:
-            return isinstance(failure.cause, ApplicationError) and failure.cause.type == Reason.LEASE_HELD
-        return False
+            return failure.cause if isinstance(failure.cause, ApplicationError) else None
+        return None
