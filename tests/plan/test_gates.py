@@ -29,6 +29,7 @@ def gated(*sets, reading=HEALTHY, timeout=None, **spec):
 def test_replicas_first_then_a_look_then_the_primary():
     world = World(statefulset(*olds(3)), last=[1], pauseAfter=[2], maxUnavailable=3)
     assert world.rolls().reason == Reason.CHECKPOINT
+    assert "resume" in world.progress.message
     assert (world.removed, world.progress.available, world.removes()) == (["cache-2", "cache-0"], 3, [])
     world.resume()
     assert world.rolls().reason == Reason.COMPLETED

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from steadyroll.model.progress import Phase, PodState, Progress, SetProgress
 from steadyroll.model.reasons import Reason
+from steadyroll.model.state import Brake
 from steadyroll.model.steps import Hold, Pause, Remove, Sleep, Step
 from steadyroll.plan.guards import MAX_WINDOW, budgets_over
 from steadyroll.plan.record import unadopted_attempts
@@ -23,7 +24,7 @@ def report(view: View, step: Step, hidden: str | None) -> Progress:
     return Progress(
         phase=reason.phase,
         reason=reason,
-        message=step.message,
+        message=Brake.by(step.message).message if isinstance(step, Pause) else step.message,
         total=sum(each.total for each in sets),
         updated=sum(each.updated for each in sets),
         available=sum(each.available for each in sets),
