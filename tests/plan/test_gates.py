@@ -309,3 +309,15 @@ def test_a_checkpoint_does_not_wait_for_a_canary_that_waits_for_a_repair(ordered
     assert world.rolls().reason == Reason.CHECKPOINT
     world.resume()
     assert world.rolls().reason == Reason.COMPLETED
+
+
+@pytest.mark.parametrize("deferred", [False, True], ids=["closed", "deferred, then cancelled"])
+def test_a_skipped_pod_does_not_take_undo_two_releases_back(deferred):
+    world = World(statefulset(*olds(3)), maintenance=[0], waitForMaintenance=deferred)
+    world.rolls()
+    if deferred:
+        world.cancel()
+        world.rolls()
+    world.start(images={"main": "v3"}).rolls()
+    world.start(undo=True).rolls()
+    assert {pod.revision for pod in world.pods.values()} == {"v2"}

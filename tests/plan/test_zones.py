@@ -140,3 +140,8 @@ def test_a_rollout_by_the_watcher_leaves_sets_without_the_label_alone():
     assert world.rolls().reason == Reason.PODS_SKIPPED
     assert world.removed == ["b-0"]
     assert world.warns("a is not rolled")
+
+
+def test_maintenance_in_a_siblings_spec_protects_a_pod_from_a_rollout_of_one_set():
+    a = zone("a", new(), annotations={"steadyroll/spec": "maintenance: [b-1, a-0]"})
+    assert World(a, zone("b", old(), old()), name="b").removes() == ["b-0"]

@@ -60,6 +60,8 @@ class SetRecord(Frozen):
     # The pods went from `former` towards `target`.
     target: str | None = None
     former: str | None = None
+    # The last target that every pod reached, but for those that were skipped.
+    proven: str | None = None
     # What the watcher would start a rollout for, as last followed.
     change: str | None = None
     removed_at: datetime | None = None

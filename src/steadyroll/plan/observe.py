@@ -121,7 +121,11 @@ def _with_former(book: SetLedger, member: Member) -> SetLedger:
     outdated = [revision for revision, _ in running.most_common() if revision != sts.update_revision]
     if not outdated:
         return book
-    if book.former and (book.former in running or book.target == sts.update_revision):
+    former: str | None
+    if book.proven in outdated and book.target != sts.update_revision:
+        # A pod that was skipped may still run the release before that one.
+        former = book.proven
+    elif book.former and (book.former in running or book.target == sts.update_revision):
         former = book.former
     else:
         # Under OnDelete `currentRevision` may be stale, so it counts only while a pod runs it.

@@ -49,6 +49,8 @@ def adopt(view: View, record: Record) -> Ledger:
         )
         if theirs.uid == ours.uid and not ours.former_is_fixed:
             ledger = ledger.with_set(name, former=theirs.former, target=theirs.target)
+        if theirs.uid == ours.uid and ours.proven is None:
+            ledger = ledger.with_set(name, proven=theirs.proven)
         if ours.change is None and (not members[name].targeted or view.spec.release):
             ledger = ledger.with_set(name, change=theirs.change)
 

@@ -112,6 +112,9 @@ def scope_of(state: State, snapshot: Snapshot, now: datetime) -> Scope:
     for sts in targeted:
         _mark(remarks, keys.MAINTENANCE, _annotated_maintenance(sts, remarks))
         _mark(remarks, *victoria_metrics.maintenance(sts, snapshot))
+    for sts in sets:
+        if spec.name not in (None, sts.name):
+            _mark(remarks, keys.SPEC, _protected_by_sibling(sts, spec))
     marked = frozenset(pod for each in remarks.maintenance for pod in each.pods)
 
     members = tuple(
@@ -160,6 +163,15 @@ def _annotated_defaults(spec: StatefulSetSpec, sets: list[StatefulSet], remarks:
                     f"Make them agree; for one set, use {keys.DELAY}, {keys.MAX_UNAVAILABLE} or {keys.MAINTENANCE}."
                 )
     return _NO_POLICY.but(**{name: value for name, (value, _) in merged.items()})
+
+
+def _protected_by_sibling(sibling: StatefulSet, spec: StatefulSetSpec) -> tuple[str, ...]:
+    """A group's maintenance may stand on any of its sets, and holds for a rollout of one set too."""
+    try:
+        pods = parse_annotation(Policy, sibling.annotations.get(keys.SPEC, "")).maintenance
+    except ValueError:
+        return ()
+    return tuple(pod for pod in pods if isinstance(pod, str) and split_pod_name(pod)[0] == spec.name)
 
 
 def _annotated_maintenance(sts: StatefulSet, remarks: Remarks) -> tuple[str, ...]:

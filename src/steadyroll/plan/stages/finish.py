@@ -1,5 +1,7 @@
 """No pod is left to remove: waits for the last ones, then defers or ends."""
 
+from dataclasses import replace
+
 from steadyroll.model.reasons import Reason
 from steadyroll.model.steps import Step
 from steadyroll.plan.close import close, tidy
@@ -13,6 +15,13 @@ def finish(view: View) -> Step | Noted:
         if down := [each for each in owner.unsettled if each.attempt or not (each.available or each.excused)]:
             return wait_for(view, owner, down, last=True)
 
+    ledger = view.ledger
+    for owner in view.rolled:
+        ledger = ledger.with_set(owner.name, proven=owner.sts.update_revision)
+    return _end(replace(view, ledger=ledger))
+
+
+def _end(view: View) -> Step | Noted:
     target, replaced = view.spec.target, counted(view.replaced)
     skipped = [replica for owner in view.targeted for replica in owner.skipped]
     if view.rolling_back and not view.spec.undo:
