@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection
 
 from steadyroll.activities.kube.api import Api, Json
-from steadyroll.activities.kube.errors import KubeError
+from steadyroll.activities.kube.errors import Denied, KubeError
 from steadyroll.activities.kube.kinds import SETS
 from steadyroll.activities.kube.parse import parse_set
 from steadyroll.model.snapshot import StatefulSet
@@ -27,7 +27,7 @@ class Survey:
         self.taken_over: dict[str, list[StatefulSet]] = {}
 
     async def refresh(self, namespaces: Collection[str]) -> None:
-        """A namespace that cannot be read keeps its last answer, so that an outage resolves no alert."""
+        """A namespace that cannot be reached keeps its last answer, so that an outage resolves no alert."""
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + _KEPT
             await asyncio.gather(*map(self._read, namespaces))
@@ -38,6 +38,9 @@ class Survey:
                 self.taken_over[namespace], _ = await self._api.list(SETS.path(namespace), _if_taken_over)
             self._failing.discard(namespace)
         except (KubeError, TimeoutError) as error:
+            # A deleted namespace takes its Role with it, and its alert must not fire for ever.
+            if isinstance(error, Denied):
+                self.taken_over.pop(namespace, None)
             if namespace not in self._failing:
                 log.warning("Cannot look for sets that are taken over in %s: %s", namespace, str(error) or "too slow")
             self._failing.add(namespace)
