@@ -103,7 +103,9 @@ class Rollouts:
         try:
             settings = temporal_settings()
         except (RuntimeError, ValueError, OSError) as error:
-            raise InputError(f"Temporal's settings cannot be read ({error}). Check the TEMPORAL_ variables.") from None
+            # Only the first line: a parser goes on to quote the file, which may hold a key.
+            why = str(error).partition("\n")[0]
+            raise InputError(f"Temporal's settings cannot be read ({why}). Check the TEMPORAL_ variables.") from None
         try:
             async with asyncio.timeout(timeout.total_seconds()):
                 return cls(await Client.connect(**settings), task_queue, timeout)

@@ -33,6 +33,7 @@ PROMETHEUS = "--prometheus=http://prometheus.invalid"
         ([PROMETHEUS, "--prometheus-header=A=hunter2\nB: c"], "--prometheus-header", "one line"),
         ([PROMETHEUS, "--prometheus-token-file=missing"], "--prometheus-token-file", "does not exist"),
         (["--namespaces=a,b", "--watch=c"], "--watch", "c is not among --namespaces"),
+        (["-n", "a", "--watch=c"], "--watch", "c is not among --namespaces"),
         (["--namespaces="], "--namespaces", "is not a namespace"),
         (["--namespaces=Shop"], "--namespaces", "is not a namespace"),
         (["--listen=9090"], "--listen", "HOST:PORT"),

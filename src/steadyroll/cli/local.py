@@ -22,7 +22,11 @@ log = logging.getLogger("steadyroll.worker")
 
 
 async def serve_with_local_temporal(settings: Settings) -> None:
-    temporal = temporal_settings()
+    try:
+        temporal = temporal_settings()
+    except (RuntimeError, ValueError, OSError):
+        message = "Temporal's settings cannot be read. Check the TEMPORAL_ variables, and the profile."
+        raise Failure(Code.USAGE, message) from None
     port = _loopback_port(temporal["target_host"])
     if temporal.get("tls") or temporal.get("api_key"):
         raise Failure(Code.USAGE, "--local runs a server without TLS or API keys. Unset those TEMPORAL_ settings.")

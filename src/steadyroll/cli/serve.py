@@ -17,7 +17,8 @@ class LogFormat(StrEnum):
 def worker(
     task_queue: Annotated[str, typer.Option(help="One for each cluster.")] = "steadyroll",
     namespaces: Annotated[
-        list[str] | None, typer.Option(metavar="NAMESPACE", help="Serve only these. Repeat it, or use commas.")
+        list[str] | None,
+        typer.Option("--namespaces", "-n", metavar="NAMESPACE", help="Serve only these. Repeat it, or use commas."),
     ] = None,
     watch: Annotated[
         list[str] | None,

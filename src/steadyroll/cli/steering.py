@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from steadyroll.cli.display import one_line
@@ -13,7 +14,7 @@ from steadyroll.cli.place import command_for, connect, duration_of, target_of
 from steadyroll.cli.screen import Screen, print_once
 from steadyroll.cli.text import say
 from steadyroll.cli.verdict import verdict
-from steadyroll.client import InputError, Phase, Progress, Rollout
+from steadyroll.client import InputError, NoWorkerError, Phase, Progress, Rollout, Rollouts, Target
 from steadyroll.model import spec
 from steadyroll.model.fleet_spec import FleetLimits
 from steadyroll.model.names import pod_names
@@ -21,9 +22,29 @@ from steadyroll.model.reasons import Reason
 from steadyroll.model.signals import Maintenance
 
 
-async def _find(target: str, place: Place) -> Rollout:
+async def _find(target: str, place: Place, *, to_steer: bool = True) -> Rollout:
+    """A set's last rollout may have ended while its group's rollout removes its pods."""
     wanted = target_of(target, place)
-    return await (await connect(place)).find(wanted)
+    rollouts = await connect(place)
+    rollout = await rollouts.find(wanted)
+    if rollout.closed_at and (group := await _group_rolling(rollouts, wanted)):
+        message = f"The last rollout of {wanted} has ended, but that of {group} is open and covers it."
+        if to_steer:
+            raise InputError(f"{message} Nothing was sent: name {group} instead.")
+        say(f"{message} See: {command_for('status', group, place)}")
+    return rollout
+
+
+async def _group_rolling(rollouts: Rollouts, target: Target) -> Target | None:
+    if target.kind == "statefulset":
+        # Without a worker nothing is removed, and a closed rollout can still be shown.
+        with suppress(NoWorkerError):
+            for group in await rollouts.list(target.namespace):
+                if group.target.kind == "group":
+                    progress = await group.progress()
+                    if not progress.phase.closed and any(each.name == target.name for each in progress.sets):
+                        return group.target
+    return None
 
 
 def _report(rollout: Rollout, progress: Progress) -> Code:
@@ -32,7 +53,7 @@ def _report(rollout: Rollout, progress: Progress) -> Code:
 
 
 async def status(target: str, place: Place, *, watch: bool, strict: bool, output: str) -> Code:
-    rollout = await _find(target, place)
+    rollout = await _find(target, place, to_steer=False)
     if watch:
         async with leaving(rollout.target, place, None):
             with Screen(output) as screen:

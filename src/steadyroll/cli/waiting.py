@@ -93,7 +93,7 @@ def _waiting_for(target: Target, standing: Standing, place: Place, grace: timede
     outdated = f" ({listed(standing.outdated)} outdated)" if standing.outdated else ""
     raise Failure(
         Code.FAILED,
-        f"No rollout of {target} has started in {about(grace)}{outdated}. "
+        f"No rollout of {target} has started on task queue {place.task_queue} in {about(grace)}{outdated}. "
         f"Label it steadyroll/auto for a watching worker, or run: {command_for('start', target, place)}",
     )
 
