@@ -10,15 +10,28 @@ case $queue in *[\'\\]*) echo "This script takes no quote or backslash in a task
 open="TaskQueue = '$queue' AND ExecutionStatus = 'Running'"
 open="$open AND WorkflowType IN ('StatefulSetRollout', 'WorkerDeploymentRollout')"
 ours=app.kubernetes.io/managed-by=steadyroll
+patience=${WAIT_SECONDS:-300}
 
 # A misspelt namespace would look like one with nothing to do.
 kubectl get namespace "$@" >/dev/null
+# So would a misspelt task queue.
+pollers=$(temporal task-queue describe --task-queue "$queue" --output json)
+case $pollers in
+  *'"identity"'*) ;;
+  *) echo "No worker polls the task queue $queue. Check the name, or start the workers again." >&2; exit 1 ;;
+esac
 
 temporal workflow cancel --query "$open" --reason "steadyroll is being uninstalled" --yes >/dev/null
-echo "Waiting for the rollouts on $queue to close. That takes a running worker."
+echo "Waiting for the rollouts on $queue to close."
+deadline=$(($(date +%s) + patience))
 while :; do
   count=$(temporal workflow count --query "$open")
   [ "$count" != "Total: 0" ] || break
+  if [ "$(date +%s)" -ge "$deadline" ]; then
+    temporal workflow list --query "$open" >&2
+    echo "These are still open after $patience s. See why with steadyroll status, and run this again." >&2
+    exit 1
+  fi
   sleep 1
 done
 
@@ -34,9 +47,12 @@ for namespace in "$@"; do
     case $set in */taken/*) ;; *) case $records in *"$uid"*) ;; *) continue ;; esac ;; esac
     echo "Releasing $name in $namespace."
     input="{\"namespace\": \"$namespace\", \"name\": \"$name\", \"uid\": \"$uid\", \"release\": true}"
+    id=$queue/$namespace/statefulset/$name
+    # A release that is Blocked, as by a missing right, would wait for ever and say nothing.
     said=$(temporal workflow execute --type StatefulSetRollout --task-queue "$queue" --input "$input" \
-      --workflow-id "$queue/$namespace/statefulset/$name" 2>&1) || {
-      printf '%s\n' "$said" | grep -m1 'Message:' >&2 || printf '%s\n' "$said" >&2
+      --workflow-id "$id" --fail-existing --execution-timeout "${patience}s" 2>&1) || {
+      temporal workflow query --workflow-id "$id" --name progress --output json --command-timeout 15s |
+        grep -m1 '"message":' >&2 || printf '%s\n' "$said" >&2
       left="$left $namespace/$name"
     }
   done

@@ -179,6 +179,8 @@ async def test_the_uninstall_recipe_leaves_no_takeover_no_pod_owed_and_no_open_r
 
     assert set((await strategies()).values()) == {"OnDelete"}
     recipe = (ROOT / "deploy/wind-down.sh", task_queue, cluster.namespace)
+    misspelt = await cluster.run(recipe[0], f"{task_queue}-typo", cluster.namespace, check=False)
+    assert (misspelt.returncode, "No worker polls" in misspelt.stderr) == (1, True), misspelt
     refused = await cluster.run(*recipe, check=False)
     assert refused.returncode == 1, refused
     assert "would make Kubernetes restart halfway-0" in refused.stderr
