@@ -108,8 +108,11 @@ async def test_the_plain_files_are_the_charts():
 
 def test_the_runbook_has_an_entry_for_every_reason_and_alert():
     runbook = (ROOT / "docs/runbook.md").read_text()
-    entries = set(re.findall(r"(?m)^\| `(\w+)` \| \S.* \| \S.* \|$", runbook))
-    assert entries == {*Reason, "Terminated"}
+    rollouts, watcher = runbook.split("\n## The watcher")
+    entry = re.compile(r"(?m)^\| `(\w+)` \| \S.* \| \S.* \|$")
+    assert set(entry.findall(rollouts)) == {*Reason, "Terminated"}
+    events = (ROOT / "docs/automatic.md").read_text().split("\n## When nothing starts")[1].split("\n## ")[0]
+    assert set(entry.findall(watcher)) == set(re.findall(r"(?m)^\| `(\w+)` \|", events)) >= {"NotOnDelete"}
     [group] = yaml.safe_load((ROOT / "deploy/prometheus/alerts.yaml").read_text())["groups"]
     links = {rule["annotations"]["runbook_url"] for rule in group["rules"]}
     assert links == {f"docs/runbook.md#{title.lower()}" for title in re.findall(r"(?m)^### (Steadyroll\w+)$", runbook)}
