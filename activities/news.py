@@ -76,7 +76,7 @@ async def wait_for_news(errand: Errand, lookout: Lookout[D], shown: Shown, ledge
             if is_news(decision) and not fresh and lookout.needs_fresh(decision):
                 decision = await _decide(errand, lookout, shown, fresh=True)
             if is_news(decision):
-                return decision
+                return decision.but(keeps_timer=isinstance(decision.step, Sleep) and decision.step.until == shown.alarm)
             # A big set changes faster than it is planned. This keeps planning to a third of the time.
             await asyncio.sleep(min(2 * (time.monotonic() - planning), _TICK))
             with suppress(TimeoutError):

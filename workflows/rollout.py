@@ -53,6 +53,7 @@ class Rollout(Generic[S]):
 
     def __init__(self, args: Sequence[object]) -> None:
         self._progress, self._shown = _STARTING.but(since=workflow.now()), Shown.of(_STARTING)
+        # The timer that counts, if any.
         self._timer: asyncio.Task[None] | None = None
         self._writing = False
         self._story = Story(told_at=workflow.now())
@@ -173,11 +174,10 @@ class Rollout(Generic[S]):
         # Writing the Lease is no news, and would make a long wait flicker at each continue-as-new.
         if isinstance(step, Done) or (isinstance(step, Patch) and isinstance(step.change, WriteLease)):
             return
-        alarm = None
-        if isinstance(step, Sleep):
-            moved = ledger != decision.ledger and step.until != self._shown.alarm
-            alarm = step.until + (now - decision.now) if moved else step.until
-        if alarm != self._shown.alarm:
+        alarm = step.until if isinstance(step, Sleep) else None
+        if not decision.keeps_timer:
+            if alarm and ledger != decision.ledger:
+                alarm += now - decision.now
             self._set_alarm(alarm)
         self._shown = Shown.of(decision.progress, alarm)
         self._publish(decision.progress.but(next_at=alarm or decision.progress.next_at), decision.seen)
@@ -191,14 +191,14 @@ class Rollout(Generic[S]):
         self._story = self._story.told(self.state.target, last, self._progress, seen)
 
     def _set_alarm(self, alarm: datetime | None) -> None:
-        async def sleep(until: datetime) -> None:
-            if until > workflow.now():
-                await workflow.sleep(until - workflow.now() + timedelta(milliseconds=1), summary="delay")
-            self._shown = self._shown.but(alarm=None)
-            self._changes += 1
+        """An earlier timer is left to fire unheeded. Cancelling one just as it fires can break the replay."""
 
-        if self._timer:
-            self._timer.cancel()
+        async def sleep(until: datetime) -> None:
+            await workflow.sleep(max(until - workflow.now(), timedelta(0)) + timedelta(milliseconds=1), summary="delay")
+            if asyncio.current_task() is self._timer:
+                self._shown = self._shown.but(alarm=None)
+                self._changes += 1
+
         self._timer = asyncio.create_task(sleep(alarm)) if alarm else None
 
     def change(self, state: S) -> None:

@@ -1,6 +1,7 @@
 """The person at the controls of one rollout and its successors, who notes in a story each promise that is made."""
 
 import asyncio
+import tempfile
 import time
 import uuid
 from collections import Counter
@@ -11,7 +12,10 @@ from temporalio.api.enums.v1 import EventType
 from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
+from temporalio.worker import Replayer
 
+from steadyroll.workflows.catalog import RUNNER, WORKFLOWS
+from steadyroll.workflows.payloads import DATA_CONVERTER
 from tests.chaos.patience import PATIENCE, insist
 from tests.support.promises import CLOSED, Story
 
@@ -137,6 +141,16 @@ class Person:
         self.runs += 1
         self.story.end("closed", time.monotonic())
         await insist(lambda: self._stage.temporal.workflow_service.reset_workflow_execution(request))
+
+    async def replay(self):
+        """The problem, if the latest run's history does not replay. That history is kept in a file."""
+        history = await insist(self._handle.fetch_history)
+        replayer = Replayer(workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=DATA_CONVERTER)
+        if not (failure := (await replayer.replay_workflow(history, raise_on_replay_failure=False)).replay_failure):
+            return []
+        with tempfile.NamedTemporaryFile("w", prefix="history-", suffix=".json", delete=False) as file:
+            file.write(history.to_json())
+        return [f"replay: {file.name} fails with {failure}"]
 
     async def _unless_closed(self, call):
         try:

@@ -55,7 +55,7 @@ class Play:
                 self.is_set_up.set()
                 self.record, self.removals = self._record(), self._removals()
                 await self.person.terminate()
-                with suppress(*FAILURES):  # the namespace stays if the API server is away just now
+                with suppress(*FAILURES):  # its objects stay if the API server is away just now
                     await stack.aclose()
 
     async def _perform(self):
@@ -73,7 +73,7 @@ class Play:
         finally:
             looking.cancel()
         await self._world.look()
-        return await self._world.verdict(progress)
+        return [*await self._world.verdict(progress), *await self.person.replay()]
 
     async def _stage_incident(self, incident):
         person = self.person

@@ -123,3 +123,14 @@ async def test_an_unreachable_api_server_blocks_and_pause_still_works(cluster, s
     await run.signal("resume")
     await cluster.let_boot("cache-0")
     await run.ends("Completed")
+
+
+async def test_a_shorter_delay_takes_effect_without_cancelling_the_timer(cluster, roll):
+    """A cancellation that meets the timer's firing can leave a history that does not replay."""
+    await cluster.make_set("cache", 2)
+    run = await roll(restart=True, delay="1h")
+    await run.until("stay Ready", reason="Delay")
+    await run.signal("configure", {"delay": "2s"})
+    await run.ends("Completed")
+    (await cluster.audit()).assert_delay(2)
+    assert not any(event.HasField("timer_canceled_event_attributes") for event in await run.events())

@@ -45,6 +45,8 @@ class BaseDecision(Frozen):
     now: datetime
     # False when the cluster could not be read, so that the counts in `progress` mean nothing.
     seen: bool = True
+    # The step is the Sleep whose timer runs already. Said here, so that no command hangs on comparing two times.
+    keeps_timer: bool = False
 
 
 class Decision(BaseDecision):
