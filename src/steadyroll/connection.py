@@ -8,4 +8,7 @@ DEFAULT_ADDRESS = "localhost:7233"
 def temporal_settings() -> ClientConnectConfig:
     settings = ClientConfig.load_client_connect_config()
     settings.setdefault("target_host", DEFAULT_ADDRESS)
+    # A Secret made from a file keeps its line break, and the SDK then sends no key at all.
+    if key := settings.get("api_key"):
+        settings["api_key"] = key.strip()
     return settings

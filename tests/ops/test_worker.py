@@ -84,7 +84,7 @@ async def test_it_names_each_fault_once_is_not_ready_and_then_rolls_through_mtls
     client.private_key_pem.write_to_path(folder / "tls.key")
     env = {
         "TEMPORAL_ADDRESS": front.address,
-        "TEMPORAL_API_KEY": "hunter2",
+        "TEMPORAL_API_KEY": "hunter2\n",
         "TEMPORAL_TLS_SERVER_NAME": NAME,
         "TEMPORAL_TLS_SERVER_CA_CERT_PATH": str(folder / "ca.crt"),
         "TEMPORAL_TLS_CLIENT_CERT_PATH": str(folder / "tls.crt"),
