@@ -11,9 +11,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(READY)
 	$(BIN)/steadyroll demo
 
-# More processes than cores, since end-to-end tests mostly wait.
+# More processes than cores, since end-to-end tests mostly wait. GOGC trades the servers' memory for time.
 test: $(READY)
-	$(BIN)/pytest -n 4 $(ARGS)
+	GOGC=400 $(BIN)/pytest -n 4 $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

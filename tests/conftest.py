@@ -55,10 +55,9 @@ until(condition, timeout=60, show=None), from tests.support.waiting, polls a pla
 A failed test prints its pod events and its workers' logs.
 """
 
-import asyncio
 import os
 import secrets
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -102,21 +101,14 @@ async def sandbox(sandbox_folder):
         yield box
 
 
-@pytest.fixture(scope="session")
-def short_history_address():
-    # The dev server cannot limit a setting to one namespace. The loop is private, as tests each have their own.
-    loop, stack = asyncio.new_event_loop(), AsyncExitStack()
-    server = TemporalServer.start(dynamic_config={"limit.historyCount.suggestContinueAsNew": 20})
-    yield loop.run_until_complete(stack.enter_async_context(server)).address
-    loop.run_until_complete(stack.aclose())
-    loop.close()
-
-
 @pytest.fixture
-def temporal_address(request, sandbox):
-    if request.node.get_closest_marker("short_history"):
-        return request.getfixturevalue("short_history_address")
-    return sandbox.temporal_address
+async def temporal_address(request, sandbox):
+    if not request.node.get_closest_marker("short_history"):
+        yield sandbox.temporal_address
+        return
+    # The dev server cannot limit a setting to one namespace.
+    async with TemporalServer.start(dynamic_config={"limit.historyCount.suggestContinueAsNew": 20}) as server:
+        yield server.address
 
 
 @pytest.fixture
@@ -166,6 +158,8 @@ async def worker(shared_workers, sandbox, cluster, temporal, temporal_address):
     yield worker
     print(f"Worker log:\n{worker.log[before:]}")
     await terminate_open(temporal, worker.task_queue)
+    if temporal_address != sandbox.temporal_address:
+        workers.pop(temporal_address).kill()
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ from asyncio import gather
 import pytest
 from temporalio.client import Client
 
+from steadyroll.sandbox.temporal import TemporalServer
 from tests.support.rollouts import Run, start
 from tests.support.waiting import until
 
@@ -54,12 +55,18 @@ async def test_a_successor_counts_the_removed_pod_and_gives_it_the_whole_delay(c
     audit.assert_delay(2)
 
 
+@pytest.fixture
+async def other_temporal():
+    async with TemporalServer.start() as server:
+        yield server.address
+
+
 async def test_only_steal_lease_displaces_a_holder_on_another_temporal(
-    cluster, roll, start_worker, task_queue, short_history_address
+    cluster, roll, other_temporal, start_worker, task_queue
 ):
-    await gather(cluster.make_set("cache", 2), start_worker(env={"TEMPORAL_ADDRESS": short_history_address}))
+    await gather(cluster.make_set("cache", 2), start_worker(env={"TEMPORAL_ADDRESS": other_temporal}))
     await cluster.set_image("cache", "app:v2")
-    holder = await start(cluster, await Client.connect(short_history_address), task_queue, delay="1h")
+    holder = await start(cluster, await Client.connect(other_temporal), task_queue, delay="1h")
     await holder.until(reason="Delay")
 
     await (await roll()).ends("Failed", "stealLease", reason="LeaseHeld")

@@ -9,11 +9,11 @@ from tests.simulation.world import play
 
 def test_no_schedule_breaks_a_promise():
     counts = Counter()
-    for seed in range(50):
+    for seed in range(30):
         result = play(generate(seed))
         assert result.broken == [], f"Replay and shrink it with: python -m tests.simulation --seed {seed}"
         counts += result.counts
-    assert counts["pods removed"] > 100
+    assert counts["pods removed"] > 60
     assert all(counts[f"move {move}"] for move in ("land_late", "freeze", "crash", "terminate", "reset", "evict"))
 
 

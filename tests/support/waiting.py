@@ -14,7 +14,8 @@ async def until(condition, timeout=TIMEOUT, *, show=None, interval=0.05):
     An AssertionError counts as "not yet". The failure quotes the condition, its last answer, and what `show` returns.
     """
     __tracebackhide__ = True
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
+    deadline = began + timeout
     while True:
         try:
             if answer := await asyncio.wait_for(_call(condition), max(deadline - time.monotonic(), 5)):
@@ -24,7 +25,8 @@ async def until(condition, timeout=TIMEOUT, *, show=None, interval=0.05):
         if time.monotonic() > deadline:
             state = f"\nState: {await _call(show)}" if show else ""
             raise AssertionError(f"Not true after {timeout} s: {_source(condition)}\nLast answer: {answer!r}{state}")
-        await asyncio.sleep(interval)
+        # A long wait asks less often, since the questions take CPU from what is waited for.
+        await asyncio.sleep(max(interval, min((time.monotonic() - began) / 5, 0.3)))
 
 
 async def _call(function):

@@ -1,7 +1,6 @@
 """The real etcd, kube-apiserver and kube-controller-manager on loopback, and the simulated kubelet."""
 
 import asyncio
-import os
 import secrets
 import sys
 from collections.abc import AsyncIterator, Sequence
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from steadyroll.sandbox.api import FAILURES, Access
 from steadyroll.sandbox.behaviour import NODE
-from steadyroll.sandbox.process import LOOPBACK, Child, free_port
+from steadyroll.sandbox.process import LOOPBACK, Child, bare_environment, free_port
 from steadyroll.sandbox.programs import program
 
 CONTROLLERS = (
@@ -39,8 +38,7 @@ class ControlPlane:
     ) -> AsyncIterator["ControlPlane"]:
         """Write an administrator's `kubeconfig`, and keep data and logs in its folder."""
         folder = kubeconfig.parent
-        # Nothing else is inherited: etcd, for one, takes settings from the environment.
-        env = {"HOME": str(folder), "PATH": os.environ.get("PATH", "")}
+        env = bare_environment(folder)
         # etcd 3.4 cannot serve streaming lists.
         gates = f"--feature-gates=WatchList=false,MaxUnavailableStatefulSet={str(max_unavailable_gate).lower()}"
         etcd_port, port, token = free_port(), free_port(), secrets.token_hex()

@@ -68,6 +68,11 @@ def temporary_folder() -> Iterator[Path]:
         guard.communicate()
 
 
+def bare_environment(home: Path) -> dict[str, str]:
+    """For a server. Little is inherited: etcd, for one, takes settings from the environment."""
+    return {"HOME": str(home), **{name: os.environ[name] for name in ("PATH", "GOGC") if name in os.environ}}
+
+
 class Child:
     """A program, with whatever it starts. As a context manager it starts on entry and is killed on exit."""
 

@@ -1,7 +1,6 @@
 """Temporal's development server, on loopback."""
 
 import json
-import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from steadyroll.sandbox.errors import SandboxError
-from steadyroll.sandbox.process import LOOPBACK, Child, free_port, port_is_free, temporary_folder
+from steadyroll.sandbox.process import LOOPBACK, Child, bare_environment, free_port, port_is_free, temporary_folder
 from steadyroll.sandbox.programs import program
 
 
@@ -54,7 +53,7 @@ class TemporalServer:
             *(f"--dynamic-config-value={key}={json.dumps(value)}" for key, value in (dynamic_config or {}).items()),
         ]
         with temporary_folder() as folder:
-            env = {"HOME": str(folder), "PATH": os.environ.get("PATH", ""), "TEMPORAL_VERSION_CHECK_DISABLED": "1"}
+            env = bare_environment(folder) | {"TEMPORAL_VERSION_CHECK_DISABLED": "1"}
             with Child("Temporal", command, log=folder / "temporal.log", env=env) as process:
                 server = cls(f"{LOOPBACK}:{port}", f"http://{LOOPBACK}:{ui_port}" if ui else None, process)
                 await process.wait_until(server._serves)
