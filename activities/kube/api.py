@@ -49,7 +49,6 @@ class Api:
             timeout=aiohttp.ClientTimeout(total=None, connect=_TIMEOUT),
             headers={"User-Agent": FIELD_MANAGER},
             read_bufsize=2**21,
-            trust_env=True,
             middlewares=(_writes_once,),
         )
         return self

@@ -4,6 +4,8 @@ import os
 import ssl
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import yaml
 
@@ -49,5 +51,16 @@ def load_credentials(kubeconfig: str | None, context: str | None) -> Credentials
     if not configuration.verify_ssl:
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     return Credentials(
-        configuration.host, tls, configuration.tls_server_name, configuration.proxy or None, configuration
+        configuration.host,
+        tls,
+        configuration.tls_server_name,
+        configuration.proxy or _ambient_proxy(configuration.host),
+        configuration,
     )
+
+
+def _ambient_proxy(host: str) -> str | None:
+    """`HTTPS_PROXY`, looked up once: aiohttp would do it in a thread for each request. As kubectl, not for loopback."""
+    url = urlsplit(host)
+    direct = url.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.netloc)
+    return None if direct else getproxies().get(url.scheme)
