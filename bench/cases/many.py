@@ -1,9 +1,8 @@
 """200 open rollouts on one worker: its memory, and how soon `pause` takes effect.
 
-Each rollout has a set of two pods, has replaced one, and is in a delay of an hour. So all are `Rolling`, the phase with
-the most heartbeats. Memory is the worker's highest resident size from the first start to the last pause. Twenty are
-then paused, one after another, each timed from just before the signal until the query `progress`, sent in a tight loop,
-says `Paused` with no pending signal.
+Each rollout has a set of two pods, has replaced one, and is in a delay of an hour. Memory is the worker's highest
+resident size from the first start to the last pause. Twenty are then paused, one after another, each timed from just
+before the signal until the query `progress`, sent again and again, says `Paused` with no pending signal.
 """
 
 import asyncio

@@ -33,8 +33,8 @@ class Shown(Frozen):
 
     @property
     def heartbeat_timeout(self) -> timedelta:
-        """A dead worker must be noticed soon while pods roll, and a wait of weeks must be cheap."""
-        return timedelta(seconds=3 if self.phase is Phase.ROLLING else 10)
+        """A dead worker must be noticed soon while pods roll. A long wait must be cheap, and a timer ends a sleep."""
+        return timedelta(seconds=3 if self.phase is Phase.ROLLING and self.alarm is None else 10)
 
 
 class BaseDecision(Frozen):
