@@ -321,3 +321,11 @@ def test_a_skipped_pod_does_not_take_undo_two_releases_back(deferred):
     world.start(images={"main": "v3"}).rolls()
     world.start(undo=True).rolls()
     assert {pod.revision for pod in world.pods.values()} == {"v2"}
+
+
+def test_a_gate_that_holds_a_scale_down_past_its_timeout_is_a_stall():
+    cache = statefulset(new(ready=False), new(), new(), replicas=2, ordered=True)
+    world = gated(cache, reading=reads(0.1), timeout="30s", onStall="fail", maintenance=[0])
+    assert world.says(Reason.GATE_FAILING)
+    world.passes(30)
+    assert world.says(Reason.FAILED_ON_STALL)

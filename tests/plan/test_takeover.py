@@ -146,3 +146,14 @@ def test_only_its_storage_sets_take_its_maintenance():
     storage, select = victoria(), victoria("vmselect")
     assert (storage.rolls().reason, select.rolls().reason) == (Reason.PODS_SKIPPED, Reason.COMPLETED)
     assert storage.warns("unpaused", "cache-2 is replaced")
+
+
+@pytest.mark.parametrize(
+    ("on_stall", "reason"), [("fail", Reason.FAILED_ON_STALL), ("rollback", Reason.NO_FORMER_REVISION)]
+)
+def test_a_restart_that_fails_hands_back_once_and_ends(on_stall, reason):
+    world = World(native(new(), new()), restart=True, onStall=on_stall)
+    world.rolls(bad={"v2"})
+    world.passes(900)
+    assert world.says(reason)
+    assert kinds(world) == ["edit", "handBack"]

@@ -76,6 +76,7 @@ class SetLedger(SetRecord):
     former_is_fixed: bool = False
     images_written: bool = False
     taken_over: bool = False
+    handed_back: bool = False
     retaken_at: str | None = None
     restore_from: str | None = None
     restored: bool = False

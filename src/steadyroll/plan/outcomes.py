@@ -48,7 +48,7 @@ def patched(ledger: Ledger, change: Change, generation: int) -> Ledger:
                 restored=book.restored or bool(change.restore),
             )
         case HandBack():
-            return ledger.with_set(change.name, generation=generation, taken_over=False)
+            return ledger.with_set(change.name, generation=generation, taken_over=False, handed_back=True)
         case WriteLease() | AdvanceRevision() | Disown():
             return ledger
         case _:

@@ -3,7 +3,7 @@
 from steadyroll.model import keys
 from steadyroll.model.reasons import Reason
 from steadyroll.model.steps import EditSet, Patch
-from steadyroll.plan.close import close, disown, wait_for_controller
+from steadyroll.plan.close import close, disown, wait_for_controller, would_restart
 from steadyroll.plan.view import Answer, SetView, View
 
 
@@ -42,6 +42,9 @@ def edit_for(view: View, owner: SetView) -> Patch | None:
 
 def _has_work(owner: SetView) -> bool:
     """A pod in maintenance counts: left to itself, Kubernetes would replace it."""
+    # A restart that fails hands back with pods left to do. Taking the set again would go round in circles.
+    if owner.book.handed_back:
+        return bool(would_restart(owner))
     return any(each.outdated and not owner.member.below_partition(each.ordinal) for each in owner.replicas)
 
 

@@ -13,7 +13,12 @@ def remove(view: View) -> Answer:
     owner = next(iter(sets_in_order(view)), None)
     if owner is None:
         return None
-    answer = pick(view, owner, [each for each in pods_in_order(view, owner) if each.serving], REMOVAL_GUARDS)
+    serving = [each for each in pods_in_order(view, owner) if each.serving]
+    return or_stalled(view, pick(view, owner, serving, REMOVAL_GUARDS))
+
+
+def or_stalled(view: View, answer: Answer) -> Answer:
+    """A gate that is past its timeout is a stall."""
     step = answer.step if isinstance(answer, Noted) else answer
     if (
         isinstance(step, Hold)

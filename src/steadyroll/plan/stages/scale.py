@@ -5,6 +5,7 @@ from steadyroll.plan.guards import SCALE_DOWN_GUARDS
 from steadyroll.plan.pick import pick
 from steadyroll.plan.say import hold
 from steadyroll.plan.stages.owed import create
+from steadyroll.plan.stages.remove import or_stalled
 from steadyroll.plan.view import Answer, Replica, View
 
 _ALLOW = "or start a rollout with createBlockedPods"
@@ -38,7 +39,7 @@ def scale_down(view: View) -> Answer:
             return _blocked(f"remove {replica.name}", down[0], way)
         if not view.spec.create_blocked_pods:
             return _blocked(f"remove {replica.name}", down[0], f", {_ALLOW}")
-        return pick(view, owner, [replica], SCALE_DOWN_GUARDS)
+        return or_stalled(view, pick(view, owner, [replica], SCALE_DOWN_GUARDS))
     return None
 
 
