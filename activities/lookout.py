@@ -86,7 +86,7 @@ class SetLookout:
         )
 
     def decide_blind(self, problem: Hold | Done, now: datetime) -> Decision:
-        return plan_blind(self._state, problem, now)
+        return plan_blind(self._state, problem, now, self._errand.me)
 
     def needs_fresh(self, decision: Decision) -> bool:
         return needs_fresh_snapshot(self._state, decision)

@@ -37,7 +37,7 @@ class StatefulSetActivities:
         """Watches and plans until there is something to do or to say. It never writes."""
         async with errand(self._reach, wait.state.spec.namespace) as task:
             if not self._reach.serves(task.namespace):
-                return plan_blind(wait.state, not_served(task), task.now())
+                return plan_blind(wait.state, not_served(task), task.now(), task.me)
             with set_lookout(task, wait.state) as lookout:
                 return await wait_for_news(task, lookout, wait.shown, wait.state.ledger)
 

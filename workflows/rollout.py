@@ -253,7 +253,7 @@ class Rollout(Generic[S]):
         # The planner has yet to see the latest signals, but pause and resume need no cluster to take effect.
         progress, brake = progress.but(pending_signals=self._unplanned), self.state.brake
         # Until it has the Lease, it does not know of a former rollout's removals that may still land.
-        adopted = (self.state.ledger.held or "").rpartition("/")[2] == workflow.info().run_id
+        adopted = self.state.ledger.is_held_by(workflow.info().run_id)
         if not adopted:
             # After a reset, what was published dates from before those removals.
             progress = progress.but(skipped=())

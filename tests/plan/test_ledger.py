@@ -7,7 +7,7 @@ import pytest
 
 from steadyroll.model.lease import Lease
 from steadyroll.model.progress import Phase
-from steadyroll.model.questions import HolderStatus
+from steadyroll.model.questions import HolderStatus, May
 from steadyroll.model.reasons import Reason
 from steadyroll.plan.planner import needs_fresh_snapshot, plan_blind
 from steadyroll.plan.say import hold
@@ -63,10 +63,36 @@ class TestStoppingWithARemovalPending:
 
     def test_also_when_the_cluster_cannot_be_read(self, world, stop, reason):
         world.loses_reply()
-        assert plan_blind(world.state, UNREACHABLE, world.now).step == UNREACHABLE
+        assert plan_blind(world.state, UNREACHABLE, world.now, world.me).step == UNREACHABLE
         stop(world)
-        assert plan_blind(world.state, UNREACHABLE, world.now).step.reason == Reason.REMOVAL_PENDING
-        assert plan_blind(world.state, UNREACHABLE, world.now + timedelta(seconds=45)).step.reason == reason
+        assert plan_blind(world.state, UNREACHABLE, world.now, world.me).step.reason == Reason.REMOVAL_PENDING
+        later = world.now + timedelta(seconds=45)
+        assert plan_blind(world.state, UNREACHABLE, later, world.me).step.reason == reason
+
+    def test_or_a_former_rollouts_if_the_lease_was_never_read(self, world, stop, reason):
+        stop(world)
+        first = plan_blind(world.state, UNREACHABLE, world.now, world.me)
+        assert first.step.reason == Reason.REMOVAL_PENDING
+        state, later = world.state.but(ledger=first.ledger), world.now + timedelta(seconds=45)
+        assert plan_blind(state, UNREACHABLE, later, world.me).step.reason == reason
+        reset = world.me.but(run_id="reset")
+        assert plan_blind(state, UNREACHABLE, later, reset).step.reason == Reason.REMOVAL_PENDING
+
+    def test_but_at_once_when_the_lease_turns_out_to_be_free(self, world, stop, reason):
+        stop(world)
+        world.state = world.state.but(ledger=plan_blind(world.state, UNREACHABLE, world.now, world.me).ledger)
+        assert world.says(reason)
+
+
+def test_a_successor_that_is_kept_from_the_lease_promises_nothing_for_a_while(world):
+    world.decide()
+    world.answers[May] = False
+    world.start(paused=True, maintenance=[2])
+    assert world.says(Reason.REMOVAL_PENDING, "Lease")
+    assert world.progress.skipped == ()
+    world.passes(45)
+    assert world.says(Reason.PAUSED)
+    assert world.progress.skipped == ("cache-2",)
 
 
 def test_only_a_fresh_snapshot_settles_an_attempt_a_timeout_or_the_end():

@@ -18,6 +18,8 @@ ATTEMPT_DEADLINE = timedelta(seconds=10)
 # A request lands within 30 s of its last check, or never. The rest covers a worker's estimate of Temporal's clock.
 LANDING = timedelta(seconds=35)
 
+Cause = Literal["stale", "denied", "invalid", "refused", "unknown"]
+
 
 class Removal(Frozen):
     pod: str
@@ -94,7 +96,7 @@ class RestartMark(Frozen):
 class Refusal(Frozen):
     """Why the last write did not happen."""
 
-    cause: Literal["stale", "denied", "invalid", "refused", "unknown"]
+    cause: Cause
     subject: str
     message: str
     at: datetime
@@ -110,6 +112,13 @@ class GateFailure(Frozen):
     checked_at: datetime
 
 
+class Doubt(Frozen):
+    """Since when a run has been without the Lease, and so could not rule out a former run's last attempt."""
+
+    run_id: str
+    since: datetime
+
+
 class Memory(Frozen):
     """What every kind of rollout remembers."""
 
@@ -120,6 +129,9 @@ class Memory(Frozen):
     @property
     def lease_name(self) -> str | None:
         return self.held.partition("/")[0] if self.held else None
+
+    def is_held_by(self, run_id: str) -> bool:
+        return self.held == f"{self.lease_name}/{run_id}"
 
     def attempt_may_land(self, now: datetime) -> bool:
         return False
@@ -145,9 +157,17 @@ class Ledger(Memory):
     rollback: str | None = None
     # For the ETA: the latest seconds from a removal to Ready.
     cycle: float | None = None
+    doubt: Doubt | None = None
 
     def attempt_may_land(self, now: datetime) -> bool:
         return any(now < attempt.lands_by for attempt in self.attempts)
+
+    def doubting(self, run_id: str, now: datetime) -> Self:
+        """A reset run has the ledger of an earlier time, whose doubt is not its own."""
+        return self if self.doubt and self.doubt.run_id == run_id else self.but(doubt=Doubt(run_id=run_id, since=now))
+
+    def is_in_doubt(self, now: datetime) -> bool:
+        return self.doubt is not None and now < self.doubt.since + ATTEMPT_DEADLINE + LANDING
 
     def with_set(self, name: str, **changes: object) -> Self:
         return self.but(sets={**self.sets, name: self.sets[name].but(**changes)})

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TypeVar
 
-from steadyroll.model.ledger import Memory
+from steadyroll.model.ledger import Ledger, Memory
 from steadyroll.model.progress import Phase
 from steadyroll.model.reasons import Reason
 from steadyroll.model.state import BaseState
@@ -18,6 +18,10 @@ _PENDING = hold(
     Reason.REMOVAL_PENDING,
     "A removal got no reply and may still land. The rollout stops once the outcome is known, within 45 s.",
 )
+_IN_DOUBT = hold(
+    Reason.REMOVAL_PENDING,
+    "This rollout removes no pod. It does not have the Lease, so a former one's removal may still land, within 45 s.",
+)
 
 
 def held_for_attempts(step: S, ledger: Memory, now: datetime) -> S | Hold:
@@ -28,7 +32,17 @@ def held_for_attempts(step: S, ledger: Memory, now: datetime) -> S | Hold:
         return step
     if not (ledger.attempt_may_land(now) and (phase is Phase.PAUSED or phase.closed)):
         return step
-    return _PENDING if isinstance(step, Done) else step.but(reason=_PENDING.reason, message=_PENDING.message)
+    return _held(step, _PENDING)
+
+
+def held_in_doubt(step: S, ledger: Ledger, now: datetime) -> S | Hold:
+    """A rollout that is refused at its start ends at once: it was never asked to stop anything."""
+    asked_to_stop = Reason(step.reason).phase in (Phase.PAUSED, Phase.CANCELLED) and not isinstance(step, Pause)
+    return _held(step, _IN_DOUBT) if asked_to_stop and ledger.is_in_doubt(now) else step
+
+
+def _held(step: S, pending: Hold) -> S | Hold:
+    return pending if isinstance(step, Done) else step.but(reason=pending.reason, message=pending.message)
 
 
 def without_sight(

@@ -21,7 +21,7 @@ from steadyroll.model.reasons import Reason
 from steadyroll.model.snapshot import Snapshot
 from steadyroll.model.state import State
 from steadyroll.model.steps import AdvanceRevision, Done, Hold, Patch, Pause, Remove, Sleep, Step, WriteLease
-from steadyroll.plan.blind import held_for_attempts, without_sight
+from steadyroll.plan.blind import held_for_attempts, held_in_doubt, without_sight
 from steadyroll.plan.driver import held_by, tenure
 from steadyroll.plan.observe import observe
 from steadyroll.plan.record import unadopted_attempts
@@ -64,7 +64,7 @@ def plan(state: State, snapshot: Snapshot, now: datetime, me: Holder) -> Decisio
     """Raises `Unanswered` when it needs a fact that the snapshot does not hold yet."""
     if (pods := sum(sts.replicas for sts in sets_in_scope(state, snapshot.sets))) > MAX_PODS:
         message = f"{state.target} has {pods} pods, and a rollout takes at most {MAX_PODS}. Split it."
-        return plan_blind(state, done(Reason.INVALID_INPUT, message), now)
+        return plan_blind(state, done(Reason.INVALID_INPUT, message), now, me)
     view = view_of(state, snapshot, now, me)
     answer = next(filter(None, (stage(view) for stage in STAGES)), None) or finish(view)
     step, ledger = (answer.step, answer.ledger) if isinstance(answer, Noted) else (answer, view.ledger)
@@ -83,6 +83,7 @@ def plan(state: State, snapshot: Snapshot, now: datetime, me: Holder) -> Decisio
     # A second rollout that fails speaks for itself, and need not wait for the first one's removals.
     others = () if step.reason in (Reason.LEASE_HELD, Reason.LEASE_LOST) else unadopted_attempts(view)
     step = held_for_attempts(step, ledger.but(attempts=(*ledger.attempts, *others)), now)
+    step = held_in_doubt(step, ledger, now)
     progress, checked = report(view, step, hidden), not view.unknown(state.unchecked)
     return Decision(step=step, ledger=ledger, progress=progress, now=now, checked=checked)
 
@@ -92,17 +93,22 @@ def view_of(state: State, snapshot: Snapshot, now: datetime, me: Holder) -> View
     lease, ledger = snapshot.ask(LeaseNamed(scope.lease_name)), state.ledger
     if held_by(lease, me.run_id):
         ledger = ledger.but(held=tenure(lease, me.run_id))
+    # Only taking the Lease shuts out an attempt that its holder has yet to record.
+    foreign = lease.held and not held_by(lease, me.run_id, state.former_run)
+    ledger = ledger.doubting(me.run_id, now) if foreign else ledger.but(doubt=None)
     return View(
         state, snapshot, now, me, scope, observe(ledger, scope, now, fresh=snapshot.fresh, cancelled=state.cancelled)
     )
 
 
-def plan_blind(state: State, problem: Hold | Done, now: datetime) -> Decision:
+def plan_blind(state: State, problem: Hold | Done, now: datetime, me: Holder) -> Decision:
     """The decision when the cluster cannot be read."""
-    step = without_sight(state, problem, now, starts_paused=state.spec.paused, owed=_owed(state.ledger))
+    ledger = state.ledger if state.ledger.is_held_by(me.run_id) else state.ledger.doubting(me.run_id, now)
+    step = without_sight(state, problem, now, starts_paused=state.spec.paused, owed=_owed(ledger))
+    step = held_in_doubt(step, ledger, now)
     progress = Progress(phase=Reason(step.reason).phase, reason=step.reason, message=step.message)
     warnings = () if step is problem else (problem.message,)
-    return Decision(step=step, ledger=state.ledger, progress=progress.but(warnings=warnings), now=now, seen=False)
+    return Decision(step=step, ledger=ledger, progress=progress.but(warnings=warnings), now=now, seen=False)
 
 
 def needs_fresh_snapshot(state: State, decision: Decision) -> bool:

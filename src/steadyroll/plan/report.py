@@ -15,8 +15,8 @@ from steadyroll.plan.warnings import warnings_for
 def report(view: View, step: Step, hidden: str | None) -> Progress:
     """`hidden` is what would block the rollout if it were not paused."""
     reason = Reason(step.reason)
-    attempts = (*view.ledger.attempts, *unadopted_attempts(view)) if isinstance(step, Pause) else ()
-    if any(view.now < attempt.lands_by for attempt in attempts):
+    unsure = view.ledger.is_in_doubt(view.now) or any(view.now < each.lands_by for each in unadopted_attempts(view))
+    if isinstance(step, Pause) and (unsure or view.ledger.attempt_may_land(view.now)):
         reason = Reason.REMOVAL_PENDING
     going = {pod.pod for pod in step.pods} if isinstance(step, Remove) and reason is Reason.WAITING_FOR_POD else set()
     sets = tuple(_set_progress(view, owner, going) for owner in view.targeted)
@@ -30,7 +30,7 @@ def report(view: View, step: Step, hidden: str | None) -> Progress:
         available=sum(each.available for each in sets),
         replaced=view.replaced,
         in_flight=tuple(replica.name for replica in replicas if replica.in_flight or replica.name in going),
-        skipped=tuple(replica.name for owner in view.targeted for replica in owner.skipped),
+        skipped=() if unsure else tuple(replica.name for owner in view.targeted for replica in owner.skipped),
         maintenance=tuple(view.scope.remarks.maintenance),
         next_at=step.until if isinstance(step, Sleep) else step.retry_at if isinstance(step, Hold) else None,
         eta=_eta(view, step) if reason.phase is Phase.ROLLING else None,
