@@ -14,7 +14,7 @@ from steadyroll.activities.kube.errors import KubeError, Refused, Stale
 from steadyroll.activities.kube.leases import put_lease
 from steadyroll.activities.kube.pods import remove_pod
 from steadyroll.activities.lookout import read_afresh
-from steadyroll.activities.refusal import refusal_of
+from steadyroll.activities.refusal import cause_of, refusal_of
 from steadyroll.model.exchange import DeletePods, Outcome
 from steadyroll.model.lease import Lease
 from steadyroll.model.ledger import LANDING, Ledger, Removal
@@ -58,7 +58,7 @@ async def remove_pods(errand: Errand, request: DeletePods) -> Outcome:
     for pod, failure in zip(pods, errors, strict=True):
         if failure is None:
             ledger = landed(ledger, pod, now, now)
-        elif refusal_of(failure, "", now).cause == "unknown":
+        elif cause_of(failure) == "unknown":
             ledger = ledger.attempted([pod], lands_by)
         elif isinstance(failure, Refused) and failure.status in (404, 409):
             # Someone else may have removed it, and its replacement needs the delay too. The next fresh read tells.

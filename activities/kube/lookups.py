@@ -5,8 +5,7 @@ from steadyroll.activities.kube.errors import Denied
 from steadyroll.activities.kube.kinds import DEPLOYMENTS, EVENTS, REVISIONS, Kind
 from steadyroll.model.questions import ClusterResource, OwningCluster, Revisions
 from steadyroll.model.rights import Right
-
-_STORAGE_FIELD = {"VMCluster": "vmstorage", "VLCluster": "vlstorage", "VTCluster": "storage"}
+from steadyroll.plan.victoria_metrics import STORAGE
 
 
 async def may(api: Api, namespace: str, right: Right) -> bool:
@@ -43,7 +42,7 @@ async def owning_cluster(api: Api, namespace: str, owner: OwningCluster) -> Clus
     if raw is None:
         return None
     spec = raw.get("spec") or {}
-    storage = spec.get(_STORAGE_FIELD[owner.kind]) or {}
+    storage = spec.get(STORAGE[owner.kind].field) or {}
     ordinals = {*(storage.get("maintenanceInsertNodeIDs") or ()), *(storage.get("maintenanceSelectNodeIDs") or ())}
     return ClusterResource(
         uid=raw["metadata"]["uid"],
