@@ -1,8 +1,9 @@
 """`doctor`: checks each thing that a rollout needs, and says how to fix what is missing."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 from typing import Literal
 
 from rich.table import Table
@@ -16,8 +17,9 @@ from steadyroll.cli.failure import Code
 from steadyroll.cli.options import Place
 from steadyroll.cli.place import connect, namespace_of
 from steadyroll.cli.screen import print_json, stdout_console
-from steadyroll.cli.text import plain
+from steadyroll.cli.text import about, plain
 from steadyroll.client import InputError, UnreachableError
+from steadyroll.client._queue import Queue
 from steadyroll.model.base import quoted
 from steadyroll.model.rights import ABILITIES, EVICT, Ability, Right
 
@@ -62,15 +64,21 @@ async def _temporal(place: Place) -> AsyncIterator[Check]:
     client = rollouts.temporal
     yield Check("Temporal", "ok", f"{client.service_client.config.target_host}, namespace {client.namespace}.")
     try:
-        workers = await rollouts.workers()
+        polls = await Queue(client, rollouts.task_queue, rollouts.timeout).polls()
         # Temporal goes on listing a worker that was killed. Only a query proves that one lives.
         if running:
             await running[0].progress()
     except UnreachableError as error:
         yield Check("Worker", "FAIL", str(error))
     else:
-        proof = "One has just answered." if running else "No rollout is open, so none was asked to answer."
-        yield Check("Worker", "ok", f"Lately on task queue {place.task_queue}: {', '.join(workers[:5])}. {proof}")
+        yield Check("Worker", "ok", _workers(place.task_queue, polls, datetime.now(UTC), answered=bool(running)))
+
+
+def _workers(task_queue: str, polls: Mapping[str, datetime], now: datetime, *, answered: bool) -> str:
+    latest = sorted(polls.items(), key=lambda each: each[1], reverse=True)[:5]
+    ages = ", ".join(f"{name} {about(now - at)} ago" for name, at in latest)
+    unproven = "No rollout is open, so none was asked to answer. A live worker polls at least about once a minute."
+    return f"Last polls of task queue {task_queue}: {ages}. {'One has just answered.' if answered else unproven}"
 
 
 async def _cluster(place: Place, namespace: str, account: str | None) -> AsyncIterator[Check]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from steadyroll.activities.kube.credentials import load_credentials
 from steadyroll.cli.failure import Code, Failure
 from steadyroll.connection import temporal_settings
-from steadyroll.model.base import quoted
+from steadyroll.model.base import InputError, quoted
 from steadyroll.sandbox.errors import SandboxError
 from steadyroll.sandbox.process import LOOPBACK, port_is_free
 from steadyroll.sandbox.temporal import TemporalServer
@@ -24,9 +24,8 @@ log = logging.getLogger("steadyroll.worker")
 async def serve_with_local_temporal(settings: Settings) -> None:
     try:
         temporal = temporal_settings()
-    except (RuntimeError, ValueError, OSError):
-        message = "Temporal's settings cannot be read. Check the TEMPORAL_ variables, and the profile."
-        raise Failure(Code.USAGE, message) from None
+    except InputError as error:
+        raise Failure(Code.USAGE, str(error)) from None
     port = _loopback_port(temporal["target_host"])
     if temporal.get("tls") or temporal.get("api_key"):
         raise Failure(Code.USAGE, "--local runs a server without TLS or API keys. Unset those TEMPORAL_ settings.")

@@ -12,6 +12,7 @@ from temporalio.runtime import Runtime
 from temporalio.service import RPCError, RPCStatusCode
 
 from steadyroll.connection import temporal_settings
+from steadyroll.model.base import InputError
 from steadyroll.ops.health import CHECK_EVERY, Health
 from steadyroll.workflows.payloads import DATA_CONVERTER
 
@@ -84,13 +85,9 @@ class Link:
     def _read_settings(self) -> ClientConnectConfig | None:
         try:
             return temporal_settings()
-        except OSError as error:
-            why = f"{error.filename} cannot be read ({error.strerror}). Check the TEMPORAL_TLS_*_PATH variables"
-        except (RuntimeError, ValueError) as error:
-            # Only the first line: a parser goes on to quote the file, which may hold a key.
-            why = str(error).partition("\n")[0]
-        self._health.failed("Temporal", f"Waiting for usable Temporal settings: {why}.")
-        return None
+        except InputError as error:
+            self._health.failed("Temporal", f"Waiting for usable Temporal settings: {error}")
+            return None
 
 
 async def _ask(client: Client) -> None:

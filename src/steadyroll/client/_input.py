@@ -1,0 +1,38 @@
+"""Whether a start may attach to the rollout that is open."""
+
+from collections.abc import Awaitable, Callable
+
+from steadyroll.model.base import InputError, to_camel
+from steadyroll.model.fleet_spec import WorkerDeploymentSpec
+from steadyroll.model.names import pod_names
+from steadyroll.model.progress import Phase, Progress
+from steadyroll.model.reasons import Reason
+from steadyroll.model.spec import StatefulSetSpec
+
+Spec = StatefulSetSpec | WorkerDeploymentSpec
+
+
+async def conflicts(spec: Spec, their_input: object, their_progress: Callable[[], Awaitable[Progress]]) -> list[str]:
+    """The fields in which `spec` asks for something else than the open rollout does."""
+    asked = {name: value for name, value in spec.given().items() if name not in ("namespace", "name", "group")}
+    try:
+        theirs = type(spec).parse(their_input)
+    except InputError:
+        return [to_camel(name) for name in asked]
+    if theirs.uid is None:
+        asked.pop("uid", None)
+    differ = {name for name, value in asked.items() if _plain(value) != _plain(getattr(theirs, name))}
+    # Signals may have changed these two since the start, and they protect pods.
+    if asked.get("paused") or asked.get("maintenance"):
+        progress = await their_progress()
+        marked = {pod for each in progress.maintenance for pod in each.pods}
+        if progress.reason != Reason.STARTING and isinstance(spec, StatefulSetSpec):
+            differ -= {"maintenance"}
+            differ |= set() if marked.issuperset(pod_names(spec.maintenance, spec.name)) else {"maintenance"}
+        if progress.reason != Reason.STARTING and spec.paused:
+            differ = differ - {"paused"} if progress.phase is Phase.PAUSED else differ | {"paused"}
+    return sorted(map(to_camel, differ))
+
+
+def _plain(value: object) -> object:
+    return tuple(value) if isinstance(value, list) else value

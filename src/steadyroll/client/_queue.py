@@ -1,0 +1,80 @@
+"""A task queue: who polls it, and how long an answer may take."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.client import Client
+from temporalio.service import RPCError, RPCStatusCode
+
+from steadyroll.client._errors import NoWorkerError, UnreachableError
+
+# Seconds between two tries.
+POLL = 0.05
+# A worker's long poll lasts a minute, and Temporal lists it for some minutes after it has died.
+_POLLED_LATELY = timedelta(seconds=90)
+
+
+@dataclass(frozen=True)
+class Queue:
+    temporal: Client
+    name: str
+    timeout: timedelta
+
+    @property
+    def address(self) -> str:
+        return self.temporal.service_client.config.target_host
+
+    @asynccontextmanager
+    async def asking(self) -> AsyncIterator[None]:
+        """Limits the time, and turns a failure of Temporal into `UnreachableError`."""
+        try:
+            async with asyncio.timeout(self.timeout.total_seconds()):
+                yield
+        except (RPCError, TimeoutError) as error:
+            raise no_temporal(self.address, error) from error
+
+    async def polls(self) -> dict[str, datetime]:
+        """By worker, its last poll, if that was lately; or `NoWorkerError`. One that is starting gets a moment."""
+        request = DescribeTaskQueueRequest(
+            namespace=self.temporal.namespace,
+            task_queue=TaskQueue(name=self.name),
+            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+        )
+        deadline = time.monotonic() + self.timeout.total_seconds() / 5
+        while True:
+            async with self.asking():
+                pollers = (await self.temporal.workflow_service.describe_task_queue(request)).pollers
+            since = datetime.now(UTC) - _POLLED_LATELY
+            if polls := {
+                each.identity: at for each in pollers if (at := each.last_access_time.ToDatetime(UTC)) > since
+            }:
+                return polls
+            if time.monotonic() > deadline:
+                raise self.no_worker()
+            await asyncio.sleep(4 * POLL)
+
+    def no_worker(self) -> NoWorkerError:
+        return NoWorkerError(
+            f"No worker answers on task queue {self.name}. Start one with 'steadyroll worker', "
+            "or name the right task queue."
+        )
+
+
+def no_temporal(address: str, error: Exception) -> UnreachableError:
+    away = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED)
+    if isinstance(error, RPCError) and error.status not in away:
+        said = error.message.rstrip(".")
+        return UnreachableError(f"Temporal at {address} says: {said}. Check TEMPORAL_NAMESPACE and the credentials.")
+    text = str(error).lower()
+    if any(word in text for word in ("certificate", "tls", "unauthenticated", "permission")):
+        return UnreachableError(f"Temporal at {address} refuses the connection ({error}). Check the TLS settings.")
+    return UnreachableError(
+        f"Temporal at {address} does not answer. Set TEMPORAL_ADDRESS, or run 'steadyroll worker --local'."
+    )

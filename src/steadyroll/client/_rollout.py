@@ -1,0 +1,240 @@
+"""Queries, steers and awaits one rollout."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Self
+
+from temporalio.client import (
+    WorkflowExecution,
+    WorkflowFailureError,
+    WorkflowHandle,
+    WorkflowHistoryEventFilterType,
+    WorkflowQueryFailedError,
+)
+from temporalio.client import WorkflowExecutionStatus as Status
+from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError, RPCStatusCode
+
+from steadyroll.client._errors import ClosedError, NoWorkerError, UnreachableError
+from steadyroll.client._queue import POLL, Queue, no_temporal
+from steadyroll.model.base import Input, InputError, quoted
+from steadyroll.model.fleet_spec import FleetLimits, Restart
+from steadyroll.model.ledger import ATTEMPT_DEADLINE, LANDING
+from steadyroll.model.names import pod_names
+from steadyroll.model.progress import Phase, Progress
+from steadyroll.model.reasons import Reason
+from steadyroll.model.signals import Maintenance, Note
+from steadyroll.model.spec import Tuning
+from steadyroll.model.target import Target
+
+_ENDED = {Status.TERMINATED: "was terminated", Status.TIMED_OUT: "reached its execution timeout"}
+
+
+@dataclass
+class Rollout:
+    """One rollout, from `Rollouts`. A steering method returns the progress once the rollout has taken the signal in."""
+
+    _queue: Queue
+    target: Target
+    workflow_id: str
+    _first_run: str
+    _run: str
+    # Of its present run.
+    started_at: datetime
+    # As of the last call.
+    closed_at: datetime | None = None
+    # False if `start` attached to it.
+    started_here: bool = False
+
+    @classmethod
+    def _of(cls, queue: Queue, target: Target, run: WorkflowExecution) -> Self:
+        first = run.raw_info.first_run_id
+        return cls(queue, target, run.id, first, run.run_id, run.start_time, run.close_time)
+
+    async def progress(self) -> Progress:
+        """An open rollout needs a live worker to answer."""
+        async with self._queue.asking():
+            status = await self._status()
+            if status in (Status.COMPLETED, Status.FAILED):
+                return await self._recorded_result()
+        if status not in (Status.CANCELED, *_ENDED):
+            return await self._query()
+        last = Progress(phase=Phase.CANCELLED, reason=Reason.CANCELLED, message="The rollout was cancelled.")
+        with suppress(UnreachableError):
+            last = await self._query()
+        if status is Status.CANCELED:
+            return last
+        # Such a workflow still answers, with its last state.
+        message = f"The workflow {_ENDED[status]}, and could not tidy up. A later rollout or release does."
+        ended = {"since": self.closed_at, "next_at": None, "eta": None, "pending_signals": 0}
+        return last.but(phase=Phase.CANCELLED, reason="Terminated", message=message, **ended)
+
+    async def result(self) -> Progress:
+        """Waits until the rollout closes, in whatever phase."""
+        while True:
+            try:
+                with suppress(WorkflowFailureError):
+                    await self._handle.result()
+            except RPCError as error:
+                raise no_temporal(self._queue.address, error) from error
+            # After a reset it goes on in another run.
+            if (progress := await self.progress()).phase.closed:
+                return progress
+
+    async def pause(self, reason: str = "") -> Progress:
+        """Once this returns `Paused`, no pod is removed until `resume`."""
+        return await self._steer("pause", Note.of(reason), lambda now: now.reason != Reason.REMOVAL_PENDING)
+
+    async def resume(self, reason: str = "") -> Progress:
+        return await self._steer("resume", Note.of(reason))
+
+    async def add_maintenance(
+        self, *pods: int | str, duration: timedelta | str | None = None, reason: str = ""
+    ) -> Progress:
+        """The rollout removes none of these pods after this returns. One that does not exist pauses it, and raises."""
+        asked = Maintenance.of({"pods": pods, "duration": duration, "reason": reason})
+        names = self._pod_names(asked)
+        progress = await self._steer("add_maintenance", asked, lambda now: names.isdisjoint(now.in_flight))
+        return _knowing(names, progress)
+
+    async def remove_maintenance(self, *pods: int | str) -> Progress:
+        """It does not lift maintenance that comes from an annotation or an owner."""
+        asked = Maintenance.of(pods)
+        names = self._pod_names(asked)
+        return _knowing(names, await self._steer("remove_maintenance", asked))
+
+    async def configure(self, **settings: object) -> Progress:
+        """Takes `delay`, `max_unavailable`, `ready_timeout` and `removal`; for a WorkerDeployment, its limits."""
+        model = FleetLimits if self.target.kind == "workerdeployment" else Tuning
+        if not (changes := model.parse(settings)).given():
+            raise InputError(f"give any of {', '.join(model.model_fields)}")
+        return await self._steer("configure", changes)
+
+    async def restart(self, *, roles: Sequence[str] | None = None, build_ids: Sequence[str] | None = None) -> Progress:
+        """Restarts versions of a WorkerDeployment: by default the current one."""
+        if self.target.kind != "workerdeployment":
+            raise InputError(f"{self.target} takes no restart signal; start a rollout with restart")
+        return await self._steer("restart", Restart.of({"roles": roles, "buildIds": build_ids}))
+
+    async def cancel(self) -> Progress:
+        """Returns once the rollout has tidied up and closed, which may mean waiting for a pod that it owes."""
+        async with self._queue.asking():
+            if await self._status() is Status.RUNNING:
+                with suppress(ClosedError):
+                    async with self._unless_closed():
+                        await self._queue.temporal.get_workflow_handle(self.workflow_id).cancel()
+        with _delivered("cancellation"):
+            while not (progress := await self.progress()).phase.closed or not self.closed_at:
+                await asyncio.sleep(4 * POLL)
+        return progress
+
+    @property
+    def _handle(self) -> WorkflowHandle[object, object]:
+        return self._queue.temporal.get_workflow_handle(self.workflow_id, run_id=self._run)
+
+    async def _status(self) -> Status | None:
+        """Follows continue-as-new and resets, but not to a later rollout under the same ID."""
+        run = await self._queue.temporal.get_workflow_handle(self.workflow_id).describe()
+        if run.run_id != self._run and run.raw_info.first_run_id != self._first_run:
+            while (run := await self._handle.describe()).status is Status.CONTINUED_AS_NEW:
+                closing = WorkflowHistoryEventFilterType.CLOSE_EVENT
+                event = await anext(self._handle.fetch_history_events(event_filter_type=closing))
+                self._run = event.workflow_execution_continued_as_new_event_attributes.new_execution_run_id
+        self._run, self._first_run, self.closed_at = run.run_id, run.raw_info.first_run_id, run.close_time
+        return run.status
+
+    async def _recorded_result(self) -> Progress:
+        try:
+            return Progress.model_validate(await self._handle.result(follow_runs=False))
+        except WorkflowFailureError as failure:
+            if isinstance(failure.cause, ApplicationError) and failure.cause.details:
+                return Progress.model_validate(failure.cause.details[0])
+            return Progress(phase=Phase.FAILED, reason=Reason.INTERNAL_ERROR, message=str(failure.cause))
+
+    async def _query(self) -> Progress:
+        try:
+            async with asyncio.timeout(self._queue.timeout.total_seconds()):
+                while True:
+                    with suppress(RPCError):
+                        return Progress.model_validate(await self._handle.query("progress"))
+                    # A busy workflow refuses a query too, so only this tells that no worker is there.
+                    await self._queue.polls()
+                    await asyncio.sleep(4 * POLL)
+        except WorkflowQueryFailedError as error:
+            message = f"The worker cannot run workflow {self.workflow_id} ({error}). See the worker's log."
+            raise NoWorkerError(message) from error
+        except TimeoutError as error:
+            # This raises if the fault is Temporal's.
+            async with self._queue.asking():
+                await self._status()
+            raise self._queue.no_worker() from error
+
+    async def _steer(self, name: str, payload: Input, holds: Callable[[Progress], bool] = lambda _: True) -> Progress:
+        # The signal goes first: it needs no worker, and Temporal keeps it for the next one.
+        async with self._queue.asking(), self._unless_closed():
+            if await self._status() is not Status.RUNNING:
+                raise self._closed()
+            handle = self._queue.temporal.get_workflow_handle(self.workflow_id)
+            await handle.signal(name, payload.model_dump(mode="json"))
+        deadline = time.monotonic() + (self._queue.timeout + ATTEMPT_DEADLINE + LANDING).total_seconds()
+        with _delivered(f"signal {name}"):
+            while not (progress := await self.progress()).phase.closed:
+                # A pause is in force before any plan has seen it.
+                taken = not progress.pending_signals or (name == "pause" and progress.phase is Phase.PAUSED)
+                if taken and holds(progress):
+                    break
+                if time.monotonic() > deadline:
+                    raise NoWorkerError(f"The worker does not get to {self.target}. See its log.")
+                await asyncio.sleep(POLL)
+        return progress
+
+    @asynccontextmanager
+    async def _unless_closed(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except RPCError as error:
+            if error.status is RPCStatusCode.NOT_FOUND:
+                raise self._closed() from None
+            raise
+
+    def _closed(self) -> ClosedError:
+        return ClosedError(f"The rollout of {self.target} has ended, so there is nothing to steer. See its status.")
+
+    def _pod_names(self, asked: Maintenance) -> frozenset[str]:
+        if self.target.kind == "workerdeployment":
+            raise InputError("a WorkerDeployment has no ordinals, so it has no maintenance")
+        try:
+            return frozenset(pod_names(asked.pods, self.target.name if self.target.kind == "statefulset" else None))
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+    async def _input(self) -> object:
+        """As it was given, or as it stood at the last continue-as-new."""
+        async with self._queue.asking():
+            first = await anext(self._handle.fetch_history_events(page_size=1))
+            payloads = first.workflow_execution_started_event_attributes.input.payloads
+            args = await self._queue.temporal.data_converter.decode(payloads)
+        return args[1]["spec"] if args[:1] == ["continued"] else next(iter(args), None)
+
+
+@contextmanager
+def _delivered(what: str) -> Iterator[None]:
+    """Adds to an error that the request itself is not lost."""
+    try:
+        yield
+    except UnreachableError as error:
+        raise type(error)(f"{error} The {what} is recorded, but not confirmed.") from error
+
+
+def _knowing(pods: frozenset[str], progress: Progress) -> Progress:
+    known = {f"{each.name}-{each.first_ordinal + n}" for each in progress.sets for n in range(each.total)}
+    if progress.reason == Reason.BAD_SIGNAL and (unknown := sorted(pods - known)):
+        raise InputError(
+            f"There is no pod {quoted(unknown[0])}. The rollout is paused, in case another was meant; "
+            "name the right one, then resume it."
+        )
+    return progress
