@@ -1,4 +1,4 @@
-"""What commands say before they reach a rollout."""
+"""What commands say of a rollout, with no server."""
 
 from datetime import UTC, datetime
 from types import SimpleNamespace
@@ -10,6 +10,7 @@ from steadyroll.cli import steering
 from steadyroll.cli.app import main
 from steadyroll.cli.options import Place
 from steadyroll.client import InputError, Phase, Progress, Target
+from steadyroll.model.progress import MaintenanceProgress
 
 PLACE = Place(namespace="shop")
 
@@ -37,6 +38,19 @@ async def test_a_set_that_its_group_is_rolling_is_not_called_ended(ended):
 async def test_status_points_to_the_group_of_its_own_set_only(ended, capsys, name, points):
     await steering.status(f"sts/{name}", PLACE, watch=False, strict=False, output="json")
     assert ("steadyroll status group/zones -n shop" in capsys.readouterr().err) == points
+
+
+@pytest.mark.parametrize(
+    ("marked", "skipped", "late"),
+    [(["zone-a-1"], ["zone-a-1"], False), (["zone-a-1"], [], True), ([], [], False)],
+    ids=["in time", "too late", "the cluster cannot be read"],
+)
+async def test_a_pod_is_called_replaced_only_if_the_rollout_has_seen_it(ended, capsys, marked, skipped, late):
+    ended.closed_at, maintenance = None, [MaintenanceProgress(pods=marked, source="rollout")]
+    progress = Progress(phase=Phase.BLOCKED, reason="", message="", maintenance=maintenance, skipped=skipped)
+    ended.add_maintenance.return_value = progress
+    await steering.add_maintenance("sts/zone-a", ["1"], PLACE, None, "")
+    assert ("Already replaced" in capsys.readouterr().err) == late
 
 
 def test_a_broken_profile_is_not_quoted(tmp_path, monkeypatch, capsys):

@@ -96,7 +96,9 @@ async def add_maintenance(target: str, pods: Sequence[str], place: Place, durati
     asked = Maintenance.of(words(pods))
     rollout = await _find(target, place)
     _report(rollout, progress := await rollout.add_maintenance(*asked.pods, duration=length, reason=reason))
-    if late := [pod for pod in _names(rollout, asked) if pod not in progress.skipped]:
+    # While the cluster cannot be read, the progress is from before the signal, and says nothing of these pods.
+    seen = {pod for each in progress.maintenance for pod in each.pods}
+    if late := [pod for pod in _names(rollout, asked) if pod in seen and pod not in progress.skipped]:
         say(f"Already replaced, or not outdated: {', '.join(late[:10])}.")
     say(f"In maintenance for this rollout: {', '.join(_names(rollout, asked)[:10])}.")
     return Code.OK
