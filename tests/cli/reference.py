@@ -1,12 +1,14 @@
 """`python -m tests.cli.reference` writes docs/cli.md from the commands' own help."""
 
 import inspect
+import re
 from pathlib import Path
 
 import typer.main
 
 from steadyroll.cli.app import app
 from steadyroll.cli.options import Place, Policy, Tuning
+from steadyroll.plan.say import listed
 
 PAGE = Path(__file__).parents[2] / "docs/cli.md"
 
@@ -33,8 +35,8 @@ A command that follows a rollout rides out an outage of four times `--request-ti
 With `-o json` it prints the `progress` model on one line for each change.
 """
 
-# Flags that several commands share are listed once, the larger group first.
-GROUPS = {"input flags": Policy, "pace flags": Tuning, "connection flags": Place}
+# Flags that several commands share are listed once. `Policy` extends `Tuning`, and lists only what it adds.
+GROUPS = {"pace flags": Tuning, "input flags": Policy, "connection flags": Place}
 
 
 def _commands(group, path="steadyroll"):
@@ -50,6 +52,8 @@ def _table(command, params):
     rows = [
         [cell.replace("|", "\\|") for cell in record] for each in params if (record := each.get_help_record(context))
     ]
+    # An argument's Python type tells a reader nothing.
+    rows = [(re.sub(r" <(str|list\[str\])>$", "", name), text) for name, text in rows]
     return ["| Flag or argument | Meaning |", "|---|---|", *(f"| `{name}` | {text} |" for name, text in rows), ""]
 
 
@@ -58,17 +62,17 @@ def page():
     for path, command in _commands(typer.main.get_command(app)):
         params, takes = list(command.params), []
         for title, group in GROUPS.items():
-            names = set(inspect.signature(group).parameters)
+            names = set(inspect.get_annotations(group))
             if names <= {each.name for each in params}:
                 shared.setdefault(title, _table(command, [each for each in params if each.name in names]))
                 params = [each for each in params if each.name not in names]
                 takes.append(f"the [{title}](#{title.replace(' ', '-')})")
         lines += [f"## {path}", "", inspect.cleandoc(command.help), ""]
         lines += _table(command, params) if params else []
-        lines += [f"It takes {' and '.join(takes)}.", ""] if takes else []
+        lines += [f"It takes {listed(takes)}.", ""] if takes else []
     for title in GROUPS:
         lines += [f"## {title.capitalize()}", ""]
-        if title == "input flags":
+        if title != "connection flags":
             lines += ["Each sets a field of the input. [The contract](contract.md) has the defaults.", ""]
         lines += shared[title]
     return "\n".join(lines)

@@ -7,7 +7,7 @@ from rich.console import Console
 from steadyroll.cli.display import Display, one_line
 from steadyroll.cli.failure import Code
 from steadyroll.cli.text import about
-from steadyroll.cli.verdict import Standing, verdict
+from steadyroll.cli.verdict import Sighting, verdict
 from steadyroll.client import Progress, Target
 from steadyroll.model.progress import MaintenanceProgress, SetProgress
 
@@ -82,7 +82,7 @@ def test_durations_are_short(seconds, text):
         ("Blocked", "Unreachable", 0, None, None),
         ("Blocked", "Unreachable", 1, Code.UNREACHABLE, Code.UNREACHABLE),
         ("Deferred", "InMaintenance", 0, Code.OK, Code.SKIPS),
-        ("Enforcing", "Enforcing", 0, Code.OK, Code.OK),
+        ("Enforcing", "LimitsHold", 0, Code.OK, Code.OK),
         ("RolledBack", "RolledBack", 0, Code.FAILED, Code.FAILED),
         ("Failed", "InvalidInput", 0, Code.USAGE, Code.USAGE),
     ],
@@ -95,4 +95,4 @@ def test_exit_codes(phase, reason, minutes, lenient, strict):
 
 @pytest.mark.parametrize(("revision", "current"), [("r2", True), ("r3", False), ("", False)])
 def test_a_progress_counts_only_for_the_revision_that_it_saw(revision, current):
-    assert Standing({"cache": revision}).is_subject_of(progress(phase="Deferred")) is current
+    assert Sighting({"cache": revision}).is_subject_of(progress(phase="Deferred")) is current

@@ -14,7 +14,7 @@ from steadyroll.activities.kube.fleets import read_fleets
 from steadyroll.activities.kube.sets import read_sets
 from steadyroll.activities.lookout import read_afresh
 from steadyroll.cli.options import Place
-from steadyroll.cli.verdict import Standing
+from steadyroll.cli.verdict import Sighting
 from steadyroll.client import InputError, StatefulSetSpec, Target, UnreachableError, WorkerDeploymentSpec
 from steadyroll.model import questions as q
 from steadyroll.model.base import suggestion
@@ -100,31 +100,31 @@ async def settle(
                 known |= {each: Lease(each.name) if isinstance(each, q.LeaseNamed) else None for each in asked}
 
 
-async def standing_of(api: Api, target: Target) -> Standing:
+async def sighting_of(api: Api, target: Target) -> Sighting:
     with as_the_caller(target.namespace):
         return await (_of_fleet if target.kind == "workerdeployment" else _of_sets)(api, target)
 
 
-async def _of_sets(api: Api, target: Target) -> Standing:
+async def _of_sets(api: Api, target: Target) -> Sighting:
     named = {"namespace": target.namespace, "group" if target.kind == "group" else "name": target.name}
     state = State(spec=StatefulSetSpec.parse(named))
     snapshot = await read_afresh(Answers(api, target.namespace), state)
 
-    def standing(known: Mapping[q.Question[object], object]) -> Standing:
+    def sighting(known: Mapping[q.Question[object], object]) -> Sighting:
         sets = view_of(state, replace(snapshot, answers=known), datetime.now(UTC), NOBODY).targeted
-        return Standing(
+        return Sighting(
             revisions={each.name: each.sts.update_revision if each.observed else "" for each in sets},
             outdated=tuple(pod.name for each in sets for pod in each.remaining),
             down=tuple(pod.name for each in sets for pod in each.replicas if not (pod.available or pod.excused)),
             skipped=tuple(pod.name for each in sets for pod in each.skipped),
         )
 
-    return await settle(api, target.namespace, standing, set())
+    return await settle(api, target.namespace, sighting, set())
 
 
-async def _of_fleet(api: Api, target: Target) -> Standing:
+async def _of_fleet(api: Api, target: Target) -> Sighting:
     spec = WorkerDeploymentSpec(namespace=target.namespace, name=target.name)
     snapshot = await fleet_lookout.read_afresh(api, FleetState(spec=spec))
     owners = {each.uid for each in snapshot.fleets}
     versions = [each for each in snapshot.deployments if each.owner and each.owner.uid in owners]
-    return Standing(revisions={each.name: each.uid for each in versions if not each.terminating})
+    return Sighting(revisions={each.name: each.uid for each in versions if not each.terminating})

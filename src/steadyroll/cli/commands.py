@@ -13,6 +13,8 @@ from steadyroll.cli.options import (
     Place,
     Policy,
     Reason,
+    StealLease,
+    Strict,
     TargetName,
     TargetNameOrFile,
     Tuning,
@@ -86,7 +88,7 @@ def status(
     target: TargetName,
     *,
     watch: Annotated[bool, Option("--watch", "-w", help="Follow the rollout until it closes.")] = False,
-    strict: Annotated[bool, Option("--strict", help="Exit 3 if skipped pods remain.")] = False,
+    strict: Strict = False,
     output: Output = "text",
     place: Place,
 ) -> None:
@@ -235,9 +237,7 @@ def undo(target: TargetNameOrFile = None, *, policy: Policy, following: Followin
 def release(
     target: TargetName,
     *,
-    steal_lease: Annotated[
-        bool | None, Option("--steal-lease", help="Displace a rollout that this Temporal cannot find.")
-    ] = None,
+    steal_lease: StealLease = None,
     following: Following,
     place: Place,
 ) -> None:
@@ -281,7 +281,8 @@ def doctor(
     """Check Temporal, the worker, the cluster and the rights.
 
     It exits 5 if one of the first three does not answer, and 1 if a right is missing that every rollout needs. An
-    ability that is "off" matters only if you use it.
+    ability that is "off" matters only if you use it. With no rollout open, a worker counts for 90 s after its last
+    poll, whose age is shown.
     """
     from steadyroll.cli import doctor
 

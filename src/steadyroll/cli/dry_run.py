@@ -22,9 +22,9 @@ from steadyroll.cli.failure import Code
 from steadyroll.cli.options import Place
 from steadyroll.cli.screen import print_json, stdout_console
 from steadyroll.cli.text import plain
+from steadyroll.cli.verdict import BAD_INPUT
 from steadyroll.client import InputError, Phase, Progress, Spec, StatefulSetSpec, WorkerDeploymentSpec
 from steadyroll.model.durations import format_duration
-from steadyroll.model.reasons import Reason
 from steadyroll.model.snapshot import StatefulSet
 from steadyroll.model.spec import Policy
 from steadyroll.plan.preview import Act, Preview, Rehearsal, first_state
@@ -52,7 +52,7 @@ async def dry_run(spec: Spec, place: Place, output: str) -> Code:
     async with kubernetes(place, spec.namespace) as api:
         await uid_of(api, spec.target)
         plan = await (_of_fleet(api, spec) if isinstance(spec, WorkerDeploymentSpec) else _of_sets(api, spec))
-    if plan.outcome and plan.outcome.reason in (Reason.INVALID_INPUT, Reason.NOT_FOUND):
+    if plan.outcome and plan.outcome.reason in BAD_INPUT:
         raise InputError(plan.outcome.message)
     if output == "json":
         print_json(_document(spec, plan))

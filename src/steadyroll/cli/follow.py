@@ -13,14 +13,15 @@ from steadyroll.cli.options import Place
 from steadyroll.cli.place import command_for, duration_of
 from steadyroll.cli.screen import Screen
 from steadyroll.cli.text import about
-from steadyroll.cli.verdict import Standing, verdict
+from steadyroll.cli.verdict import Sighting, verdict
 from steadyroll.client import Progress, Rollout, Target, UnreachableError
 
 T = TypeVar("T")
 
-Look = Callable[[], Awaitable[Standing]]
+Look = Callable[[], Awaitable[Sighting]]
 
 TICK = 0.25
+GOOD = (Code.OK, Code.SKIPS)
 
 
 @dataclass
@@ -64,8 +65,8 @@ class Follower:
             if until_closed and not progress.phase.closed:
                 code = None
             if code is not None and look and not progress.phase.closed and (progress.sets or progress.versions):
-                standing = await self.patiently("Kubernetes", look)
-                if not standing.is_subject_of(progress) or (code in _GOOD and _left_out(standing, progress)):
+                sighting = await self.patiently("Kubernetes", look)
+                if not sighting.is_subject_of(progress) or (code in GOOD and _left_out(sighting, progress)):
                     if time.monotonic() - current_at > self.patience.total_seconds():
                         raise UnreachableError(
                             f"The rollout of {rollout.target} has not noticed the latest change in "
@@ -81,26 +82,23 @@ class Follower:
             await asyncio.sleep(TICK if code is None else TICK / 5)
 
 
-_GOOD = (Code.OK, Code.SKIPS)
-
-
-def _left_out(standing: Standing, progress: Progress) -> bool:
+def _left_out(sighting: Sighting, progress: Progress) -> bool:
     """Whether pods are outdated that the rollout has yet to notice, as when their maintenance was just lifted."""
     own = {pod for each in progress.maintenance if each.source == "rollout" for pod in each.pods}
     covered = {each.name for each in progress.sets}
-    return any(pod.rpartition("-")[0] in covered and pod not in own for pod in standing.outdated)
+    return any(pod.rpartition("-")[0] in covered and pod not in own for pod in sighting.outdated)
 
 
 @asynccontextmanager
 async def leaving(target: Target, place: Place, timeout: str | None) -> AsyncIterator[None]:
     """Ctrl-C and `--timeout` end the command, never the rollout."""
     limit = duration_of("--timeout", timeout) if timeout is not None else None
-    goes_on = f"An open rollout goes on. To pause it: {command_for('pause', target, place)}"
+    way = f"To pause it: {command_for('pause', target, place)}"
     try:
         async with asyncio.timeout(limit.total_seconds() if limit else None):
             yield
     except TimeoutError:
-        raise Failure(Code.TIMEOUT, f"{target} is not done after {timeout} (--timeout). {goes_on}") from None
+        message = f"{target} is not done after {timeout} (--timeout). An open rollout goes on. {way}"
+        raise Failure(Code.TIMEOUT, message) from None
     except asyncio.CancelledError:
-        message = f"Detached. The rollout goes on. To pause it: {command_for('pause', target, place)}"
-        raise Failure(Code.INTERRUPTED, message) from None
+        raise Failure(Code.INTERRUPTED, f"Detached. The rollout goes on. {way}") from None

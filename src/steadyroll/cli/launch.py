@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
-from steadyroll.cli.cluster import as_the_caller, kubernetes, standing_of, uid_of
+from steadyroll.cli.cluster import as_the_caller, kubernetes, sighting_of, uid_of
 from steadyroll.cli.failure import Code
 from steadyroll.cli.follow import TICK, Follower, Look, leaving
 from steadyroll.cli.options import Following, Place
@@ -54,7 +54,7 @@ async def start(spec: Spec, place: Place, following: Following, versions: Restar
             with as_the_caller(target.namespace):
                 uid = await uid_of(api, target)
             spec = spec.but(uid=uid) if uid and not spec.uid else spec
-            look = partial(standing_of, api, target)
+            look = partial(sighting_of, api, target)
         except UnreachableError as error:
             # Whoever names a cluster means that one, and without the UID the worker may roll another.
             if place.kubeconfig or place.context:

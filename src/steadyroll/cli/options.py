@@ -15,6 +15,8 @@ TargetName = Annotated[str, Argument(metavar="TARGET", help=_TARGETS)]
 TargetNameOrFile = Annotated[str | None, Argument(metavar="TARGET", help=f"{_TARGETS} Optional if -f names one.")]
 Output = Annotated[Literal["text", "json"], Option("--output", "-o", help="With json, only the model is printed.")]
 Reason = Annotated[str, Option(metavar="TEXT", help="For whoever looks at the rollout next.", show_default=False)]
+Strict = Annotated[bool, Option("--strict", help="Exit 3 if skipped pods remain.")]
+StealLease = Annotated[bool | None, Option("--steal-lease", help="Displace a rollout that this Temporal cannot find.")]
 
 
 def _value(metavar: str, help: str, *names: str) -> Any:
@@ -39,7 +41,7 @@ class Ending:
     """When to stop following a rollout, and what counts as success."""
 
     timeout: Annotated[str | None, _value("DURATION", "Exit 4 after this long. The rollout goes on.")] = None
-    strict: Annotated[bool, Option("--strict", help="Exit 3 if skipped pods remain.")] = False
+    strict: Strict = False
     output: Output = "text"
 
 
@@ -109,9 +111,7 @@ class Policy(Tuning):
         bool | None, Option(help="Under OrderedReady, create the pods that a pod in maintenance blocks.")
     ] = None
     ignore_other_driver: Annotated[bool | None, Option(help="Roll even though an operator may roll the set.")] = None
-    steal_lease: Annotated[
-        bool | None, Option("--steal-lease", help="Displace a rollout that this Temporal cannot find.")
-    ] = None
+    steal_lease: StealLease = None
     uid: Annotated[str | None, _value("UID", "The object's UID. Default: read from the cluster.", "--uid")] = None
     enforce: Annotated[
         bool | None, Option(help="WorkerDeployment: stay open, to cover new versions and undo drift.")

@@ -15,7 +15,7 @@ class LogFormat(StrEnum):
 
 
 def worker(
-    task_queue: Annotated[str, typer.Option(help="One for each cluster.")] = "steadyroll",
+    task_queue: Annotated[str, typer.Option(metavar="NAME", help="One for each cluster.")] = "steadyroll",
     namespaces: Annotated[
         list[str] | None,
         typer.Option("--namespaces", "-n", metavar="NAMESPACE", help="Serve only these. Repeat it, or use commas."),
@@ -25,11 +25,13 @@ def worker(
         typer.Option(metavar="NAMESPACE", help="Start rollouts for what is labelled steadyroll/auto here. Repeatable."),
     ] = None,
     local: Annotated[bool, typer.Option("--local", help="Also run a Temporal dev server, on a file.")] = False,
-    kubeconfig: Annotated[str | None, typer.Option(help="Default: KUBECONFIG, or the pod's service account.")] = None,
-    context: Annotated[str | None, typer.Option(help="The kubeconfig's context.")] = None,
+    kubeconfig: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Default: KUBECONFIG, or the pod's service account.")
+    ] = None,
+    context: Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig's context.")] = None,
     prometheus: Annotated[str | None, typer.Option(metavar="URL", help="Where gates are read.")] = None,
     prometheus_token_file: Annotated[
-        Path | None, typer.Option(exists=True, dir_okay=False, help="A bearer token for --prometheus.")
+        Path | None, typer.Option(exists=True, dir_okay=False, metavar="FILE", help="A bearer token for --prometheus.")
     ] = None,
     prometheus_header: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A header for --prometheus. Repeatable.")
@@ -37,7 +39,10 @@ def worker(
     prometheus_headers_from: Annotated[
         Path | None,
         typer.Option(
-            exists=True, file_okay=False, help="A folder with a file for each header, as a Secret is mounted."
+            exists=True,
+            file_okay=False,
+            metavar="FOLDER",
+            help="A folder with a file for each header, as a Secret is mounted.",
         ),
     ] = None,
     listen: Annotated[

@@ -9,16 +9,16 @@ from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import Reason
 from steadyroll.model.spec import Tuning
 
-_BAD_INPUT = (Reason.INVALID_INPUT, Reason.NOT_FOUND)
+BAD_INPUT = (Reason.INVALID_INPUT, Reason.NOT_FOUND)
 
 
 @dataclass(frozen=True)
-class Standing:
+class Sighting:
     """What the cluster says of a target, whatever any rollout says."""
 
-    # By set, its target revision: empty until Kubernetes has seen the latest spec. For a fleet, its versions.
+    # By set, its target revision: empty until Kubernetes has seen the latest spec. Or by version, its UID.
     revisions: Mapping[str, str] = field(default_factory=dict)
-    # Pods, or versions whose limits do not hold.
+    # Pods. For a WorkerDeployment these stay empty.
     outdated: tuple[str, ...] = ()
     down: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
@@ -51,7 +51,7 @@ def verdict(progress: Progress, now: datetime, *, strict: bool, patience: timede
             return Code.OK
         case Phase.COMPLETED_WITH_SKIPS | Phase.DEFERRED:
             return Code.SKIPS if strict else Code.OK
-        case Phase.FAILED if progress.reason in _BAD_INPUT:
+        case Phase.FAILED if progress.reason in BAD_INPUT:
             return Code.USAGE
         case Phase.FAILED | Phase.STALLED | Phase.ROLLED_BACK | Phase.CANCELLED:
             return Code.FAILED

@@ -11,14 +11,14 @@ from datetime import timedelta
 from functools import partial
 
 from steadyroll.activities.kube.api import Api
-from steadyroll.cli.cluster import kubernetes, sets_of, standing_of, uid_of
+from steadyroll.cli.cluster import kubernetes, sets_of, sighting_of, uid_of
 from steadyroll.cli.failure import Code, Failure
-from steadyroll.cli.follow import Follower, leaving
+from steadyroll.cli.follow import GOOD, Follower, leaving
 from steadyroll.cli.options import Ending, Place
 from steadyroll.cli.place import command_for, connect, duration_of, target_of
 from steadyroll.cli.screen import Screen
 from steadyroll.cli.text import about, say
-from steadyroll.cli.verdict import Standing
+from steadyroll.cli.verdict import Sighting
 from steadyroll.client import NotFoundError, Phase, Progress, Rollout, Rollouts, Target
 from steadyroll.model.reasons import Reason
 from steadyroll.model.spec import Tuning
@@ -37,7 +37,7 @@ async def wait(name: str, place: Place, ending: Ending, start_timeout: str) -> C
 
 
 async def _wait(api: Api, rollouts: Rollouts, target: Target, follower: Follower, grace: timedelta) -> Code:
-    look, related = partial(standing_of, api, target), await _related(api, target)
+    look, related = partial(sighting_of, api, target), await _related(api, target)
     screen, alone_since = follower.screen, time.monotonic()
     while True:
         # In this order, so that the pods are seen after whatever a closed rollout did to them.
@@ -45,52 +45,52 @@ async def _wait(api: Api, rollouts: Rollouts, target: Target, follower: Follower
         if rollout and not rollout.closed_at:
             screen.notice("")
             began = time.monotonic()
-            if (code := await follower.follow(rollout, look)) not in (Code.OK, Code.SKIPS):
+            if (code := await follower.follow(rollout, look)) not in GOOD:
                 return code
             alone_since += time.monotonic() - began
         last = await follower.patiently("Temporal", rollout.progress) if rollout else None
-        standing = await follower.patiently("Kubernetes", look)
-        if rollout and last and standing.is_subject_of(last) and _decides(last, standing):
+        sighting = await follower.patiently("Kubernetes", look)
+        if rollout and last and sighting.is_subject_of(last) and _decides(last, sighting):
             screen.show(rollout.target, last)
             if (verdict := follower.verdict(last)) is not None:
                 return verdict
-        elif target.kind != "workerdeployment" and standing.revisions and _is_settled(standing):
-            skips = f", but for {listed(standing.skipped)}, left outdated" if standing.skipped else ""
+        elif target.kind != "workerdeployment" and sighting.revisions and _is_settled(sighting):
+            skips = f", but for {listed(sighting.skipped)}, left outdated" if sighting.skipped else ""
             say(f"Every pod of {target} is updated and available{skips}.")
-            return Code.SKIPS if standing.skipped and follower.strict else Code.OK
+            return Code.SKIPS if sighting.skipped and follower.strict else Code.OK
         else:
-            screen.notice(_waiting_for(target, standing, follower.place, grace, time.monotonic() - alone_since))
+            screen.notice(_waiting_for(target, sighting, follower.place, grace, time.monotonic() - alone_since))
         await asyncio.sleep(_TICK)
 
 
-def _is_settled(standing: Standing) -> bool:
-    return standing.observed and not standing.outdated and not standing.down
+def _is_settled(sighting: Sighting) -> bool:
+    return sighting.observed and not sighting.outdated and not sighting.down
 
 
-def _decides(last: Progress, standing: Standing) -> bool:
+def _decides(last: Progress, sighting: Sighting) -> bool:
     """Whether a progress about the present revision still describes the pods."""
     if last.versions or last.phase is Phase.ROLLED_BACK:
         return True
     if last.phase in (Phase.FAILED, Phase.CANCELLED, Phase.STALLED):
-        return not _is_settled(standing)
+        return not _is_settled(sighting)
     marked = {pod for each in last.maintenance for pod in each.pods}
-    covers = standing.revisions.keys() <= {each.name for each in last.sets}
-    done = marked.issuperset((*standing.outdated, *standing.down)) and set(last.skipped) <= {
-        *standing.outdated,
-        *standing.skipped,
+    covers = sighting.revisions.keys() <= {each.name for each in last.sets}
+    done = marked.issuperset((*sighting.outdated, *sighting.down)) and set(last.skipped) <= {
+        *sighting.outdated,
+        *sighting.skipped,
     }
     return covers and done and last.reason != Reason.RELEASED
 
 
-def _waiting_for(target: Target, standing: Standing, place: Place, grace: timedelta, waited: float) -> str:
+def _waiting_for(target: Target, sighting: Sighting, place: Place, grace: timedelta, waited: float) -> str:
     """Raises once it has waited too long."""
-    if standing.observed and standing.down and not standing.outdated:
+    if sighting.observed and sighting.down and not sighting.outdated:
         if waited > (limit := Tuning().ready_timeout).total_seconds():
-            raise Failure(Code.FAILED, f"After {about(limit)}, these are still not available: {listed(standing.down)}.")
-        return f"No pod of {target} is outdated. Waiting until these are available: {listed(standing.down)}."
+            raise Failure(Code.FAILED, f"After {about(limit)}, these are still not available: {listed(sighting.down)}.")
+        return f"No pod of {target} is outdated. Waiting until these are available: {listed(sighting.down)}."
     if waited < grace.total_seconds():
         return f"Waiting up to {about(grace)} for a rollout of {target} to start."
-    outdated = f" ({listed(standing.outdated)} outdated)" if standing.outdated else ""
+    outdated = f" ({listed(sighting.outdated)} outdated)" if sighting.outdated else ""
     raise Failure(
         Code.FAILED,
         f"No rollout of {target} has started on task queue {place.task_queue} in {about(grace)}{outdated}. "

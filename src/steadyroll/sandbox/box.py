@@ -3,7 +3,7 @@
 import json
 import os
 import shlex
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,9 +32,7 @@ class Sandbox:
         cls,
         *,
         ui: bool = False,
-        temporal_port: int | None = None,
         temporal_on_disk: bool = False,
-        dynamic_config: Mapping[str, object] | None = None,
         max_unavailable_gate: bool = False,
         api_server_flags: Sequence[str] = (),
     ) -> AsyncIterator["Sandbox"]:
@@ -44,11 +42,7 @@ class Sandbox:
         async with AsyncExitStack() as stack:
             folder = stack.enter_context(temporary_folder())
             database = folder / "temporal.db" if temporal_on_disk else None
-            temporal = await stack.enter_async_context(
-                TemporalServer.start(
-                    port=temporal_port, database=database, durable=False, ui=ui, dynamic_config=dynamic_config
-                )
-            )
+            temporal = await stack.enter_async_context(TemporalServer.start(database=database, durable=False, ui=ui))
             plane = await stack.enter_async_context(
                 ControlPlane.start(
                     folder / "kubeconfig", max_unavailable_gate=max_unavailable_gate, api_server_flags=api_server_flags
