@@ -10,7 +10,7 @@ import pytest
 from steadyroll.client import ConflictError, Phase, Rollouts, StatefulSetSpec
 from steadyroll.sandbox.samples import create_sample_fleet
 from tests.cli.conftest import together
-from tests.support.rollouts import start
+from tests.support.rollouts import Run, start
 from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[2]
@@ -57,7 +57,7 @@ async def test_a_rollout_under_another_id_is_found_and_steered(cli, cluster, tem
     await cluster.set_image("cache", "app:v2")
     run = await start(cluster, temporal, cli.task_queue, delay="1h")
     await run.until(reason="Delay")
-    await until(lambda: cli.json("list"))
+    await until(partial(Rollouts(temporal, cli.task_queue).list, cluster.namespace))
 
     following = cli.background("start", "sts/cache", "--delay", "60m")
     await following.says("Attached to")
@@ -118,7 +118,7 @@ async def test_wait_takes_no_earlier_result_for_this_one(cli, cluster, temporal)
     assert "Terminated" in (await cli("status", "sts/cache", exits=1)).stdout.splitlines()[0]
 
 
-async def test_a_group_restarts_up_to_a_checkpoint_and_is_cancelled(cli, cluster):
+async def test_a_group_restarts_up_to_a_checkpoint_and_is_cancelled(cli, cluster, temporal):
     for zone in ("zone-a", "zone-b"):
         await cluster.make_set(zone, 2, labels={"steadyroll/group": "ingester"})
     plan, _ = await together(
@@ -127,11 +127,12 @@ async def test_a_group_restarts_up_to_a_checkpoint_and_is_cancelled(cli, cluster
     )
     assert [step["pods"] for step in plan["steps"]] == [["zone-a-1"], ["zone-a-0"], [], ["zone-b-1"], ["zone-b-0"]]
 
-    async def at_checkpoint():
-        return (await cli.json("status", "group/ingester"))["reason"] == "Checkpoint"
-
-    await until(at_checkpoint)
-    await cli.refuses("pause", "sts/zone-a", saying="Open there: group/ingester")
+    [rollout] = await until(partial(Rollouts(temporal, cli.task_queue).list, cluster.namespace))
+    await Run(temporal.get_workflow_handle(rollout.workflow_id)).until(reason="Checkpoint")
+    status, _ = await together(
+        cli.json("status", "group/ingester"), cli.refuses("pause", "sts/zone-a", saying="Open there: group/ingester")
+    )
+    assert status["reason"] == "Checkpoint"
     assert "Cancelled" in (await cli("cancel", "group/ingester")).stdout
     assert (await cluster.audit()).removed == ["zone-a-1", "zone-a-0"]
 

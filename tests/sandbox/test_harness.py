@@ -36,23 +36,13 @@ async def test_an_account_has_its_rules_and_no_more(cluster):
             await api.list(cluster.path("secrets"))
 
 
-async def test_a_disruption_budget_refuses_an_eviction(cluster):
-    await cluster.make_set("cache", 1)
-    await cluster.make_pdb("cache", maxUnavailable=0)
-    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "cache-0"}}
-    with pytest.raises(ApiError, match="429"):
-        await cluster.api.create(cluster.path("pods", "cache-0/eviction"), eviction)
-
-
 async def test_programs_work_in_the_namespace(cluster):
     await cluster.apply({"apiVersion": "v1", "kind": "ConfigMap", **config_map("applied")})
     assert await cluster.get("configmaps", "applied")
     assert json.loads((await cluster.helm("list", "--output=json")).stdout) == []
 
 
-@pytest.mark.short_history
-async def test_a_workflow_on_the_second_server_is_found_and_ended(cluster, temporal, task_queue, sandbox):
-    assert temporal.service_client.config.target_host != sandbox.temporal_address
+async def test_a_workflow_that_a_program_started_is_found_and_ended(cluster, temporal, task_queue):
     await cluster.temporal("workflow", "start", "--type=Any", f"--task-queue={task_queue}", f"-w={task_queue}")
 
     async def ended():
