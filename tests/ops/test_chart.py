@@ -111,8 +111,9 @@ def test_the_runbook_has_an_entry_for_every_reason_and_alert():
     rollouts, watcher = runbook.split("\n## The watcher")
     entry = re.compile(r"(?m)^\| `(\w+)` \| \S.* \| \S.* \|$")
     assert set(entry.findall(rollouts)) == {*Reason, "Terminated"}
-    events = (ROOT / "docs/automatic.md").read_text().split("\n## When nothing starts")[1].split("\n## ")[0]
-    assert set(entry.findall(watcher)) == set(re.findall(r"(?m)^\| `(\w+)` \|", events)) >= {"NotOnDelete"}
+    package = ROOT / "src/steadyroll"
+    source = "".join(path.read_text() for path in (package / "plan/survey.py", *package.glob("watcher/*.py")))
+    assert set(entry.findall(watcher)) == set(re.findall(r'(?:Complaint|_stuck)\(\s*[^"\n]*,\s*"(\w+)"', source))
     [group] = yaml.safe_load((ROOT / "deploy/prometheus/alerts.yaml").read_text())["groups"]
     links = {rule["annotations"]["runbook_url"] for rule in group["rules"]}
     assert links == {f"docs/runbook.md#{title.lower()}" for title in re.findall(r"(?m)^### (Steadyroll\w+)$", runbook)}
