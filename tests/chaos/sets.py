@@ -108,15 +108,15 @@ class Sets:
     async def verdict(self, progress):
         story, cluster, kind = self._story, self._cluster, self._schedule.kind
         events = (await insist(cluster.audit)).events
-        story.ending = Ending(progress["phase"], progress["message"], tuple(progress["skipped"]))
+        story.ending = Ending(progress["phase"], progress["message"])
         story.claims_after = await self._claims()
         story.revisions = {uid: _image(pod) for uid, pod in cluster.recorder.by_uid.items()}
         story.checked = _last_checks(events, story)
-        found = [str(each) for each in broken(events, story)]
         # A reset forgets that a rollback has begun, and follows its template as it would a person's revert.
-        completes = kind != "rollback" or any("reset" in each.doings for each in self._schedule.incidents)
-        if progress["phase"] not in ("RolledBack" if kind == "rollback" else None, "Completed" if completes else None):
-            found.append("ending: the rollout is {phase} ({reason}): {message}".format_map(progress))
+        story.may_end_as = ("RolledBack",) if kind == "rollback" else ("Completed",)
+        if kind == "rollback" and any("reset" in each.doings for each in self._schedule.incidents):
+            story.may_end_as += ("Completed",)
+        found = [str(each) for each in broken(events, story)]
         if len(images := await self._images()) > 1 or (images == {OLD}) != (kind == "rollback"):
             found.append(f"ending: the templates and the pods have the images {sorted(images)}.")
         sets = await insist(lambda: cluster.list("statefulsets"))

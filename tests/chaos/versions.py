@@ -1,8 +1,4 @@
-"""The WorkerDeployment of a schedule, whose current version is restarted with no pod unavailable.
-
-Here Kubernetes removes the pods, and goes on through a pause. So the promises are other than for sets: the limit holds
-in the pod events, no other version is touched, and a restart begins only when asked for, never while paused or closed.
-"""
+"""The WorkerDeployment of a schedule, whose current version is restarted with no pod unavailable."""
 
 import math
 import time
@@ -11,7 +7,7 @@ from contextlib import suppress
 from steadyroll.sandbox import samples
 from steadyroll.sandbox.api import ApiError
 from tests.chaos.patience import PATIENCE, insist
-from tests.support.audit import Audit
+from tests.support.promises import Ending, Restart, broken_by_restart
 from tests.support.waiting import until
 
 CURRENT = "orders-v2"
@@ -32,7 +28,8 @@ class Versions:
         versions = {"v1": 1, "v2": schedule.replicas}
         self._fleet = await samples.create_sample_fleet(cluster.api, cluster.namespace, versions=versions, target=None)
         await until(lambda: sum(each.state == "ready" for each in recorder.events) == sum(versions.values()))
-        self._originals = {pod["metadata"]["uid"] for name, pod in recorder.pods.items() if name.startswith(CURRENT)}
+        current = (pod for name, pod in recorder.pods.items() if name.startswith(CURRENT))
+        self._person.story.to_restart = {pod["metadata"]["uid"] for pod in current}
         self._person.workflow = "WorkerDeploymentRollout"
         limits = {"maxUnavailablePerVersion": 0, "maxSurgePerVersion": schedule.budget}
         self._person.spec |= {"name": "orders", "restart": True, **limits}
@@ -65,26 +62,11 @@ class Versions:
 
     async def verdict(self, progress):
         person, events = self._person, (await insist(self._cluster.audit)).events
-        current = Audit([each for each in events if each.owner.startswith(CURRENT)])
-        found = []
-        if progress["phase"] != "Enforcing":
-            found.append("ending: the rollout is {phase} ({reason}): {message}".format_map(progress))
-        if left := self._originals - {removal.event.uid for removal in current.removals}:
-            found.append(f"ending: {len(left)} pods of {CURRENT} were not restarted.")
-        if current.removals and (least := current.least_ready()) < self._schedule.replicas:
-            found.append(f"budget: only {least} of {self._schedule.replicas} pods of {CURRENT} were Ready.")
-        if others := [pod for pod in Audit(events).removed if not pod.startswith(CURRENT)]:
-            found.append(f"updated: {others} went, though their version was not to be restarted.")
+        person.story.ending, person.story.may_end_as = Ending(progress["phase"], progress["message"]), (self.rests_as,)
         # Each run restarts once for its input, and a reset applies the signals again.
-        if len(self._restarts) > (asked := person.runs * (1 + person.sent["restart"])):
-            found.append(f"updated: {CURRENT} was restarted {len(self._restarts)} times, not at most {asked}.")
-        return found + [
-            f"{window}: a restart began by {latest:.3f}, though reported as {window} since {start:.3f}."
-            for window in ("paused", "closed")
-            for start, end in person.story.windows(window)
-            for earliest, latest in self._restarts
-            if start < earliest and latest < end
-        ]
+        asked = person.runs * (1 + person.sent["restart"])
+        restart = Restart(CURRENT, self._schedule.replicas, self._restarts, asked)
+        return [str(each) for each in broken_by_restart(events, person.story, restart)]
 
     async def _limits_hold(self):
         spec = self._person.spec

@@ -1,6 +1,7 @@
 """Plays seeded schedules, and shrinks each one that breaks a promise. `--seed N` replays one, with its log."""
 
 import argparse
+import gc
 import sys
 import time
 from collections import Counter
@@ -20,6 +21,11 @@ def judge(seed):
     return result.counts, f"Seed {seed} breaks a promise. Shrunk:\n  {small}\n  {play(small).broken[0]}"
 
 
+def _collect_seldom():
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.simulation", description=__doc__)
     parser.add_argument("--schedules", type=int, help="how many to play (default: 10000, or 1 with --seed)")
@@ -30,7 +36,7 @@ def main():
     if count == 1:
         print(generate(first), *play(generate(first)).log, sep="\n")
     counts, failures, began = Counter(), 0, time.monotonic()
-    with Pool(options.jobs) as pool:
+    with Pool(options.jobs, _collect_seldom) as pool:
         for done, (exercised, failure) in enumerate(pool.imap(judge, range(first, first + count)), 1):
             counts += exercised
             if failure:

@@ -75,6 +75,7 @@ class Cluster:
             sts = self.sets[name] = Set(name, setup.replicas, strategy, {})
             if setup.sets > 1:
                 sts.labels["steadyroll/group"] = "g"
+            self.story.note("min_ready", name, setup.min_ready)
             self.edit(sts)
             for ordinal in range(sts.replicas):
                 pod = self._add(f"{name}-{ordinal}", sts, sts.image, at=-100)

@@ -6,6 +6,8 @@ from steadyroll.model import keys
 from tests.simulation.cluster import is_bad
 
 _READY_TIMEOUT = 12
+# The pauses that a rollout comes to by itself.
+_OWN_PAUSES = ("Checkpoint", "BadSignal")
 
 
 class Operator:
@@ -20,8 +22,6 @@ class Operator:
         self.progress, self.pause_reason = None, None
         # The runs that have yet to remove a pod, and so may not have noted what existed at their start.
         self.restarting = set()
-        # The runs that have held the Lease, and those that have decided without being able to read the cluster.
-        self.sighted, self.blind = set(), set()
 
     @property
     def now(self):
@@ -44,6 +44,8 @@ class Operator:
                 self.edit((name, setup.image))
         else:
             extra |= {"restart": True} if setup.work == "restart" else {"images": {"app": setup.image}}
+        if setup.work == "restart":
+            self.story.to_restart = set(self.story.revisions)
         self._start(extra | ({"pauseAfter": [setup.checkpoint]} if setup.checkpoint else {}))
 
     def hear(self, run):
@@ -61,22 +63,14 @@ class Operator:
         # A rollout that never had the Lease speaks for nobody.
         if progress.reason in ("LeaseHeld", "LeaseLost"):
             return
-        # A stated limit: a run that has not been able to read the Lease speaks only for its own removals.
-        if progress.phase != "Paused" and self._holds_lease(run):
-            self.sighted.add(run.id)
-        if run.id not in self.sighted and run.former not in self.sighted and run.id in self.blind:
-            return
         if progress.phase.closed:
             self.story.begin("closed", self.now)
-        if progress.phase == "Paused" and progress.reason in (*self.brakes, "Checkpoint"):
+        if progress.phase == "Paused" and progress.reason in (*self.brakes, *_OWN_PAUSES):
             self.pause_reason = progress.reason
             self.story.begin("paused", self.now)
         for pod in progress.skipped:
             if self.marks.get(pod):
                 self.story.begin("skipped", self.now, pod)
-
-    def _holds_lease(self, run):
-        return any(f'"{run.id}"' in raw["metadata"]["annotations"][keys.RECORD] for raw in self.cluster.leases.values())
 
     def _withdraw(self, *windows):
         for window in windows:
@@ -102,6 +96,7 @@ class Operator:
 
     def start(self, action=None):
         """A successor, or a rival if a rollout is open."""
+        self.story.to_restart.clear()
         self._start({action: True} if action else {})
 
     def _signal(self, name, *payload):
@@ -157,8 +152,8 @@ class Operator:
 
     def reset(self, tasks_back):
         for run in [run for run in self.open_runs if run.history][:1]:
-            # The new run is told the signals again, but has yet to reach its checkpoint.
-            if self.pause_reason == "Checkpoint":
+            # The new run is told the signals again, but has yet to come to a pause of its own.
+            if self.pause_reason in _OWN_PAUSES:
                 self._withdraw("paused")
             if self.setup.work == "restart":
                 self.restarting.add(run.first)

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from unittest.mock import AsyncMock, patch
 
-from steadyroll.activities import removal
+from steadyroll.activities import answers, removal
 from steadyroll.activities.context import Errand
 from steadyroll.activities.kube.kinds import PODS
-from steadyroll.activities.kube.leases import read_lease
 from steadyroll.model.ledger import Ledger
+from steadyroll.model.state import State
 from steadyroll.plan import planner
 from steadyroll.plan.stages.lease import take_lease
 from tests.simulation.schedule import Move, Schedule, Setup
@@ -27,9 +27,8 @@ def _no_ledger():
 
 
 def _no_fresh_read():
-    async def as_planned(errand, request, now):
-        ledger = request.state.ledger
-        return ledger, list(request.step.pods), await read_lease(errand.reach.api, errand.namespace, ledger.lease_name)
+    async def as_planned(errand, request, *_):
+        return request.state.ledger, list(request.step.pods)
 
     return patch.object(removal, "plan_again", as_planned)
 
@@ -58,9 +57,17 @@ def _no_lease():
     stages = tuple(stage for stage in planner.STAGES if stage is not take_lease)
     with (
         patch.multiple(planner, STAGES=stages, held_by=lambda *_: True),
-        patch.object(removal, "put_lease", AsyncMock()),
+        patch.multiple(removal, put_lease=AsyncMock(), held_by=lambda *_: True),
     ):
         yield
+
+
+def _no_claim_check():
+    return patch.object(answers, "claim_risk", lambda _: None)
+
+
+def _no_maintenance():
+    return patch.object(State, "marked", lambda state, *_: state)
 
 
 def _schedule(setup, *moves):
@@ -87,14 +94,14 @@ SAFEGUARDS = {
         "updated",
         _schedule(Setup(), Move("slow_request", 4, at="remove"), Move("evict", "a-2", at="remove")),
     ),
-    # Each request is within its timeout, but together they outlast the time for which the ledger keeps the attempt.
+    # Each step is within its timeout, but together they outlast the time for which the ledger keeps the attempt.
     "deadline": Safeguard(
         _no_deadline,
         "paused",
         _schedule(
             Setup(),
+            Move("slow_request", 9.5, at="plan"),
             Move("slow_reply", 9.5, at="read"),
-            Move("slow_reply", 9.5, at="record"),
             Move("land_late", 29, at="remove"),
             Move("pause", at="read"),
         ),
@@ -115,4 +122,10 @@ SAFEGUARDS = {
         "delay",
         _schedule(Setup(delay=8), Move("terminate", after=2), Move("start", after=2.1)),
     ),
+    "claim check": Safeguard(
+        _no_claim_check,
+        "claims",
+        _schedule(Setup(claims="Retain"), Move("delete_claim", "a-1")),
+    ),
+    "mark of maintenance": Safeguard(_no_maintenance, "maintenance", _schedule(Setup(maintenance=("a-1",)))),
 }

@@ -1,6 +1,7 @@
 """A schedule: a cluster, a rollout's input, and what happens to them when. It follows from a seed, and shrinks."""
 
 import random
+import time
 from dataclasses import dataclass, fields, replace
 
 # Moves are made only this long.
@@ -179,9 +180,10 @@ def _deed(rng, setup):
     )
 
 
-def shrink(schedule, fails):
-    """A schedule that still `fails`, from which no move can go and in which nothing can be simpler."""
-    while simpler := next(filter(fails, _simpler(schedule)), None):
+def shrink(schedule, fails, seconds=20):
+    """A schedule that still `fails`, and is as simple as it can be made in that much CPU time."""
+    end = time.process_time() + seconds
+    while simpler := next((each for each in _simpler(schedule) if time.process_time() < end and fails(each)), None):
         schedule = simpler
     return schedule
 

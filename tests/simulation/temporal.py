@@ -6,10 +6,11 @@ As in the SDK, each run has a loop of its own that moves only in workflow tasks,
 import asyncio
 import contextvars
 import itertools
+import logging
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from types import SimpleNamespace
-from unittest.mock import Mock, patch
+from unittest.mock import patch
 
 from pydantic_core import to_jsonable_python
 from temporalio import activity, workflow
@@ -22,6 +23,12 @@ from steadyroll.workflows.statefulset import StatefulSetRollout
 from tests.simulation.clock import EPOCH, PROCESS, Loop, Process, date
 
 ATTEMPT = contextvars.ContextVar("attempt")
+# Few schedules have more than 100.
+_MAX_TASKS = 600
+
+
+class Livelock(Exception):
+    pass
 
 
 class _Continued(BaseException):
@@ -162,7 +169,7 @@ class Run:
 class Temporal:
     def __init__(self, world):
         self.world, self.loop = world, world.loop
-        self.runs, self.workers, self.down_until = [], [], 0
+        self.runs, self.workers, self.down_until, self.tasks = [], [], 0, 0
 
     def _later(self, delay, callback, *args, needs_worker=False):
         def due():
@@ -210,6 +217,9 @@ class Temporal:
         run.task_due = False
         if not run.open:
             return
+        self.tasks += 1
+        if self.tasks > _MAX_TASKS:
+            raise Livelock(f"{run.id} has not come to rest in {_MAX_TASKS} workflow tasks: {run.progress().message}")
         events, run.inbox = run.inbox, []
         run.activate(self.loop.now, events)
         if not run.main.done():
@@ -267,8 +277,6 @@ class Temporal:
         except Exception as error:
             self.world.errors.append(error)
             return
-        if not getattr(result, "seen", True):
-            self.world.operator.blind.add(activity.run.id)
         self.world.reach({"delete_pods": "report", "wait_until_ready": "decide"}.get(activity.name))
         await asyncio.sleep(0)
         self._later(self.world.latency(), lambda: attempt.wanted and self._resolve(activity, "result", result))
@@ -372,7 +380,7 @@ _WORKFLOW = {
     "upsert_memo": _nothing,
     "set_current_details": _nothing,
     "metric_meter": lambda: MetricMeter.noop,
-    "logger": Mock(),
+    "logger": logging.Logger("workflow", logging.CRITICAL),
 }
 
 
@@ -384,6 +392,7 @@ def standing_in(temporal):
         "client": lambda: temporal,
         "heartbeat": lambda: temporal.heartbeat(ATTEMPT.get()),
         "is_worker_shutdown": lambda: False,
+        "wait_for_worker_shutdown": lambda: asyncio.Event().wait(),
         "metric_meter": lambda: MetricMeter.noop,
     }
     with ExitStack() as stack:

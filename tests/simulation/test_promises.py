@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.audit import PodEvent
-from tests.support.promises import Ending, Story, assert_kept, broken
+from tests.support.promises import COMPLETE, Ending, Restart, Story, broken, broken_by_restart
 
 
 class Tale:
@@ -105,6 +105,25 @@ def test_nothing_goes_from_a_report_until_it_is_lifted(window, pod, promise, at)
     assert tale.broken == ([promise] if at == 6 else [])
 
 
+@pytest.mark.parametrize(("decided", "verdict"), [(4, []), (6, ["maintenance"])])
+def test_maintenance_binds_the_next_decision_though_it_is_never_reported(decided, verdict):
+    tale = Tale("a", lag=30)
+    tale.story.begin("maintenance", 5, "a-2")
+    tale.story.decided[tale.uids["a-2"]] = decided
+    tale.goes("a-2", 10)
+    assert tale.broken == verdict
+
+
+@pytest.mark.parametrize("outside", [False, True])
+@pytest.mark.parametrize(("at", "verdict"), [(19, ["budget"]), (20, [])])
+def test_a_pod_is_unavailable_until_ready_for_min_ready_seconds(outside, at, verdict):
+    tale = Tale("a", min_ready=5)
+    tale.goes("a-2", 1, outside=outside)
+    tale.back("a-2", 15)
+    tale.goes("a-1", at)
+    assert tale.broken == verdict
+
+
 def test_an_updated_pod_stays_unless_it_is_restarted():
     tale = Tale("a", target="old")
     tale.goes("a-2", 10)
@@ -126,8 +145,7 @@ def test_a_scale_down_and_a_repair_spend_no_budget():
 def test_a_claim_that_was_made_anew_is_lost():
     tale = Tale("a")
     tale.story.claims_before, tale.story.claims_after = {"data-a-0": "1"}, {"data-a-0": "2"}
-    with pytest.raises(AssertionError, match="data-a-0"):
-        assert_kept(tale.events, tale.story)
+    assert tale.broken == ["claims"]
 
 
 @pytest.mark.parametrize(
@@ -136,7 +154,8 @@ def test_a_claim_that_was_made_anew_is_lost():
         (None, ["ending"]),
         (Ending("Blocked"), ["ending"]),
         (Ending("Completed"), ["ending"]),
-        (Ending("CompletedWithSkips", skipped=("a-0",)), []),
+        (Ending("CompletedWithSkips"), ["ending"]),
+        (Ending("Failed"), []),
     ],
 )
 def test_a_rollout_ends_and_is_complete_only_if_its_pods_are(ending, verdict):
@@ -146,3 +165,41 @@ def test_a_rollout_ends_and_is_complete_only_if_its_pods_are(ending, verdict):
         tale.back(pod, at + 1)
     tale.story.ending = ending
     assert tale.broken == verdict
+
+
+def test_a_rollout_that_had_to_complete_may_not_fail():
+    tale = Tale("a")
+    tale.story.ending, tale.story.may_end_as = Ending("Failed"), COMPLETE
+    assert tale.broken == ["ending"]
+
+
+def test_a_complete_restart_leaves_only_pods_in_maintenance():
+    tale = Tale("a", target="old")
+    tale.story.ending, tale.story.to_restart = Ending("CompletedWithSkips"), {tale.uids["a-0"]}
+    assert tale.broken == ["ending"]
+    tale.story.begin("maintenance", 1, "a-0")
+    assert tale.broken == []
+
+
+@pytest.mark.parametrize(
+    ("gone", "begun", "phase", "verdict"),
+    [
+        (["a-0"], [(1, 2)], "Enforcing", []),
+        (["a-0"], [(1, 2)], "Blocked", ["ending"]),
+        ([], [(1, 2)], "Enforcing", ["ending"]),
+        (["a-0", "a-1"], [(1, 2)], "Enforcing", ["budget"]),
+        (["a-0", "b-0"], [(1, 2)], "Enforcing", ["updated"]),
+        (["a-0"], [(1, 2), (3, 4)], "Enforcing", ["updated"]),
+        (["a-0"], [(6, 7)], "Enforcing", ["paused"]),
+    ],
+)
+def test_a_version_restarts_alone_when_asked_and_with_no_pod_unavailable(gone, begun, phase, verdict):
+    tale = Tale("a", "b")
+    story = tale.story
+    story.ending, story.may_end_as, story.to_restart = Ending(phase), ("Enforcing",), {tale.uids["a-0"]}
+    story.begin("paused", 5)
+    tale.back("a-3", 9)
+    for pod in gone:
+        tale.goes(pod, 10)
+    found = broken_by_restart(tale.events, story, Restart("a", 3, begun, times_asked=1))
+    assert [each.promise for each in found] == verdict

@@ -19,8 +19,8 @@ from tests.simulation.cluster import Cluster
 from tests.simulation.network import LANDS_WITHIN, ModelApi
 from tests.simulation.people import Operator
 from tests.simulation.schedule import HORIZON, REQUEST_FAULTS
-from tests.simulation.temporal import Temporal, Worker, standing_in
-from tests.support.promises import Broken, Ending, Story, broken
+from tests.simulation.temporal import Livelock, Temporal, Worker, standing_in
+from tests.support.promises import COMPLETE, Broken, Ending, Story, broken
 
 # How long a rollout has to end once the faults are over.
 _PATIENCE = 200
@@ -51,6 +51,8 @@ def play(schedule):
         stack.callback(world.temporal.close)
         try:
             world.play()
+        except Livelock as livelock:
+            return world.verdict(Broken("livelock", str(livelock)))
         except Exception as error:
             world.errors.append(error)
         return world.verdict()
@@ -78,6 +80,7 @@ class World:
         if self._see_through() and not self._is_complete():
             # Whatever came of it, a plain rollout must be able to finish the job. Late requests have their time.
             self.loop.run_for(LANDS_WITHIN)
+            self.story.may_end_as = COMPLETE
             self.operator.start()
             self._see_through()
 
@@ -89,7 +92,7 @@ class World:
         """Only a rollout that ended well after the last move can be held to the state of the pods."""
         progress = self.operator.progress
         settled = progress and progress.since > date(self.troubled_until + 3) and not self.counts["move start"]
-        return settled and progress.phase.startswith("Completed")
+        return settled and progress.phase in COMPLETE
 
     def _see_through(self):
         end, before = self.loop.now + _PATIENCE, None
@@ -100,13 +103,14 @@ class World:
             self.loop.run_for(2)
         return not self.operator.open_runs
 
-    def verdict(self):
-        story, progress = self.story, self.operator.progress
-        story.ending = progress and Ending(progress.phase, progress.message, progress.skipped)
+    def verdict(self, *found):
+        story = self.story
+        # What was heard last may be of an earlier run.
+        progress = next((run.progress() for run in self.operator.open_runs if run.instance), self.operator.progress)
+        story.ending = progress and Ending(progress.phase, progress.message)
         story.claims_after = {name: claim.uid for name, claim in self.cluster.claims.items()}
-        found = broken(self.cluster.events, story) + [
-            Broken("error", "".join(format_exception(error))) for error in self.errors
-        ]
+        errors = [Broken("error", "".join(format_exception(error))) for error in self.errors]
+        found = [*found, *errors, *broken(self.cluster.events, story)]
         pods = [
             (each.at, f"    {each.pod} ({story.revisions[each.uid]}) is {each.state}") for each in self.cluster.events
         ]
@@ -151,7 +155,7 @@ class World:
             getattr(self.operator, move.do)(move.arg)
 
     def served(self, attempt, point, sent, status, answer):
-        """Notes when each removal was decided and last checked, which the auditor's two exemptions count from."""
+        """Notes when each removal was decided and last checked, for the auditor."""
         now, run = self.loop.now, attempt.activity.run
         attempt.first_read = attempt.first_read or now
         attempt.listed |= point == "read"
@@ -160,6 +164,7 @@ class World:
             self.counts[f"request {point} {status}"] += 1
         if point == "remove" and (uid := answer.get("removed")):
             self.counts["pods removed"] += 1
+            self.story.decided[uid] = attempt.activity.scheduled
             self.story.checked[uid] = attempt.first_read if attempt.listed else sent
             self.story.lag = max(self.story.lag, now - attempt.activity.scheduled)
         if run.first in self.operator.restarting:

@@ -4,16 +4,19 @@ A test notes in a `Story` what it did and what users were told, and `broken(even
 
     story = Story(lag=5)
     story.note("replicas", "cache", 5)                      # settings hold from `at`, by default from the start
-    story.note("target", "cache", "rev-2", at=edited)       # also "budget" and "delay"; `at` is when it was sent
+    story.note("target", "cache", "rev-2", at=edited)       # also "budget", "delay" and "min_ready"
     story.revisions[uid] = "rev-1"                          # of every pod
     story.outside.add(uid)                                  # removed by the test, or by Kubernetes
-    story.begin("maintenance", sent, "cache-3")             # asked for: while down, it spends no budget
+    story.begin("maintenance", sent, "cache-3")             # asked for: it stays, and spends no budget
     story.begin("skipped", reported, "cache-3")             # also "paused" and "closed", without a pod
     story.end("skipped", lift_sent, "cache-3")
     story.ending = Ending("Completed", "Replaced 5 pods.")  # once the faults are over and each way out is followed
 
 All sets of a story are one group. Two things are exempt, as the guarantees say: a request that lands more than 30 s
 after its last check, which a test must not cause, and an outside disruption between that check and the landing.
+A signal binds the removals that are decided after it was sent, and a report binds every removal.
+
+`broken_by_restart` judges a WorkerDeployment from the same kind of story.
 """
 
 import math
@@ -23,8 +26,9 @@ from itertools import pairwise
 
 from tests.support.audit import Audit
 
-CLOSED = ("Completed", "CompletedWithSkips", "Failed", "RolledBack", "Cancelled")
-_DEFAULTS = {"budget": 1, "delay": 0, "replicas": 0, "target": None}
+COMPLETE = ("Completed", "CompletedWithSkips")
+CLOSED = (*COMPLETE, "Failed", "RolledBack", "Cancelled")
+_DEFAULTS = {"budget": 1, "delay": 0, "min_ready": 0, "replicas": 0, "target": None}
 
 
 @dataclass(frozen=True)
@@ -40,23 +44,36 @@ class Broken:
 class Ending:
     phase: str
     message: str = ""
-    skipped: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Restart:
+    """Of one version's Deployment, with no pod unavailable. `begun` has the bounds of each change of its template."""
+
+    deployment: str
+    replicas: int
+    begun: list[tuple[float, float]]
+    times_asked: int
 
 
 @dataclass
 class Story:
     # The longest time that the test's faults allow from the decision to remove a pod until the removal lands.
     lag: float = 0
-    # By UID, when the last check before a removal was, where the test knows. Otherwise it is up to `lag` earlier.
+    # By UID, when a removal was decided and last checked, where the test knows. Otherwise up to `lag` before it landed.
+    decided: dict[str, float] = field(default_factory=dict)
     checked: dict[str, float] = field(default_factory=dict)
     outside: set[str] = field(default_factory=set)
     revisions: dict[str, str] = field(default_factory=dict)
     # The pods that a `restart` may replace although they are updated.
     restartable: set[str] = field(default_factory=set)
+    # The pods that a `restart` must have replaced before it is complete.
+    to_restart: set[str] = field(default_factory=set)
     # Each maps a claim's name to its UID.
     claims_before: dict[str, str] = field(default_factory=dict)
     claims_after: dict[str, str] = field(default_factory=dict)
     ending: Ending | None = None
+    may_end_as: tuple[str, ...] = CLOSED
     _settings: dict = field(default_factory=lambda: defaultdict(list))
     _windows: dict = field(default_factory=lambda: defaultdict(list))
 
@@ -94,9 +111,26 @@ def broken(events, story):
     return [Broken(promise, detail) for promise, check in _PROMISES.items() for detail in check(judge)]
 
 
-def assert_kept(events, story):
-    found = broken(events, story)
-    assert not found, "Broken promises:\n" + "\n".join(map(str, found))
+def broken_by_restart(events, story, restart):
+    """Kubernetes removes these pods, and goes on through a pause. So a report binds only a restart's beginning."""
+    name, begun = restart.deployment, restart.begun
+    own = Audit([event for event in events if event.owner.startswith(name)])
+    found = [Broken("ending", detail) for detail in _wrong_phase(story)]
+    if left := story.to_restart - {removal.event.uid for removal in own.removals}:
+        found.append(Broken("ending", f"{len(left)} pods of {name} were not restarted."))
+    if own.removals and (least := own.least_ready()) < restart.replicas:
+        found.append(Broken("budget", f"Only {least} of {restart.replicas} pods of {name} were Ready."))
+    if others := [pod for pod in Audit(events).removed if not pod.startswith(name)]:
+        found.append(Broken("updated", f"{others} went, though their version was not to be restarted."))
+    if len(begun) > restart.times_asked:
+        found.append(Broken("updated", f"{name} was restarted {len(begun)} times, not at most {restart.times_asked}."))
+    return found + [
+        Broken(window, f"A restart began by {latest:.3f}, though reported as {window} since {start:.3f}.")
+        for window in ("paused", "closed")
+        for start, end in story.windows(window)
+        for earliest, latest in begun
+        if start < earliest and latest < end
+    ]
 
 
 def _ordinal(pod):
@@ -125,7 +159,7 @@ class _Judge:
         return self.story.checked.get(going.uid, going.earliest - self.story.lag)
 
     def decided(self, going):
-        return min(self.checked(going), going.earliest - self.story.lag)
+        return self.story.decided.get(going.uid, min(self.checked(going), going.earliest - self.story.lag))
 
     def seen(self, setting, owner, going):
         """What the last check may have read from the cluster."""
@@ -148,25 +182,32 @@ class _Judge:
             excused = any(start <= going.at and since <= end for start, end in self.story.windows("maintenance", pod))
             if excused and excuse_maintenance:
                 continue
-            if self._down_since(past) < self.checked(going) or (taken and self._holds_slot(taken, past, going)):
+            if self._down_since(past, going) < self.checked(going) or (taken and self._holds_slot(taken, past, going)):
                 found.append(pod)
         return found
 
-    @staticmethod
-    def _down_since(past):
+    def _min_ready(self, owner, going):
+        return min(self.seen("min_ready", owner, going))
+
+    def _down_since(self, past, going):
+        """A pod that is Ready in its first event has been so for long."""
+        last = past[-1] if past and past[-1].state == "ready" else None
+        if last and (len(past) == 1 or going.at - last.earliest >= self._min_ready(last.owner, going)):
+            return math.inf
         since = -math.inf
         for before, event in pairwise(past):
             if before.state == "ready":
                 since = event.at
-        return math.inf if past and past[-1].state == "ready" else since
+        return since
 
     def _holds_slot(self, taken, past, going):
-        """Until a successor has been Ready, unbroken, for the delay."""
+        """Until a successor has been Ready, unbroken, for the longer of the delay and `minReadySeconds`."""
         if _ordinal(taken.pod) >= min(self.story.values("replicas", taken.owner, self.checked(taken), going.at)):
             return False
         after = [each for each in past if self.position[id(each)] > self.position[id(taken)]]
         return not any(
             event.state == "ready"
+            and following.at - event.earliest >= self._min_ready(taken.owner, going)
             and following.at - event.earliest >= min(self.given("delay", taken.owner, going, event.earliest))
             for event, following in pairwise([*after, going])
         )
@@ -205,6 +246,17 @@ def _none_during(window, *, by_pod=False):
     return check
 
 
+def _maintenance(judge):
+    """Also from the request, so that a rollout cannot escape by never reporting the pod."""
+    yield from _none_during("skipped", by_pod=True)(judge)
+    for going in (removal.event for removal in judge.removals):
+        for start, end in judge.story.windows("maintenance", going.pod):
+            # A request that names a pod which the set does not have is refused.
+            known = _ordinal(going.pod) < min(judge.story.values("replicas", going.owner, start, going.at))
+            if known and start < judge.decided(going) and going.at < end:
+                yield f"{going.pod} went at {going.at:.3f}, though in maintenance since {start:.3f}."
+
+
 def _updated(judge):
     for going in (removal.event for removal in judge.replacements):
         revision = judge.story.revisions[going.uid]
@@ -218,28 +270,35 @@ def _claims(judge):
             yield f"The claim {claim} is gone, or is another one now."
 
 
+def _wrong_phase(story):
+    if (ending := story.ending) is None:
+        yield "The rollout reported no ending."
+    elif ending.phase not in story.may_end_as:
+        expected = " or ".join(story.may_end_as)
+        yield f"The faults are over, and the rollout is {ending.phase}, not {expected}: {ending.message}"
+
+
 def _ending(judge):
     story, ending = judge.story, judge.story.ending
-    if ending is None:
-        yield "The rollout reported no ending."
-    elif ending.phase not in CLOSED:
-        yield f"The faults are over, and the rollout is still {ending.phase}: {ending.message}"
-    elif ending.phase.startswith("Completed"):
+    yield from _wrong_phase(story)
+    if ending and ending.phase in COMPLETE:
         for owner in story.owners:
             [replicas], [target] = (story.values(each, owner, math.inf, math.inf) for each in ("replicas", "target"))
             for pod in (f"{owner}-{ordinal}" for ordinal in range(replicas)):
-                if pod in ending.skipped or any(end == math.inf for _, end in story.windows("maintenance", pod)):
+                if any(end == math.inf for _, end in story.windows("maintenance", pod)):
                     continue
                 last = judge.by_pod[pod][-1] if judge.by_pod[pod] else None
                 if last is None or last.state != "ready" or story.revisions[last.uid] != target:
                     yield f"The rollout is {ending.phase}, but {pod} is not Ready on revision {target}."
+                elif last.uid in story.to_restart:
+                    yield f"The rollout is {ending.phase}, but {pod} was not restarted."
 
 
 _PROMISES = {
     "budget": _budget,
     "one zone": _one_zone,
     "delay": _delay,
-    "maintenance": _none_during("skipped", by_pod=True),
+    "maintenance": _maintenance,
     "paused": _none_during("paused"),
     "closed": _none_during("closed"),
     "updated": _updated,
