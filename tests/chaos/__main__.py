@@ -23,6 +23,10 @@ from tests.chaos.stage import Stage
 from tests.chaos.waves import run_waves
 from tests.support.shared import ATTACH
 
+FAULTS = (*WORKER_FAULTS, *SERVER_FAULTS, *REQUEST_FAULTS)
+# In a run of this many schedules and waves, every fault must hit.
+SCHEDULES, WAVES = 300, 15
+
 
 async def main(seeds, at_once, folder, verbose):
     """In the running sandbox of `folder`, if given, whose servers are then left alone."""
@@ -50,12 +54,16 @@ async def main(seeds, at_once, folder, verbose):
         problems = await run_waves(stage, waves, report)
 
     doings = dict.fromkeys(doing for each in DOINGS.values() for doing in each)
-    for title, names in (("Faults that hit", (*WORKER_FAULTS, *SERVER_FAULTS, *REQUEST_FAULTS)), ("People", doings)):
+    for title, names in (("Faults that hit", FAULTS), ("People", doings)):
         print(f"\n{title}", *(f"{stage.hits[name]:6}  {name}" for name in names), sep="\n")
+    if len(seeds) >= SCHEDULES and len(waves) >= WAVES and not folder:
+        problems += [f"No schedule felt the fault {name!r}." for name in FAULTS if not stage.hits[name]]
     failed = sorted(play.schedule.seed for play in played if play.problems)
     print("", *problems, sep="\n")
     print(f"{len(played)} schedules removed {sum(play.removals for play in played)} pods.", end=" ")
-    print(f"Failed: {failed}" if failed else "A worker failed." if problems else "No promise was broken.")
+    print(
+        f"Failed: {failed}" if failed else "The run has the problems above." if problems else "No promise was broken."
+    )
     return int(bool(failed or problems))
 
 
@@ -69,7 +77,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         prog="python -m tests.chaos", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--schedules", type=count, default=300, metavar="N", help="default: 300")
+    parser.add_argument("--schedules", type=count, default=SCHEDULES, metavar="N", help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), metavar="N", help="default: random")
     parser.add_argument("--at-once", type=count, default=20, metavar="N", help="schedules in a wave; default: 20")
     parser.add_argument("--attach", action="store_true", help=f"use the sandbox in {ATTACH}, and restart no server")

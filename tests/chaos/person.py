@@ -100,9 +100,9 @@ class Person:
 
     async def remove_maintenance(self, pod):
         self.spec["maintenance"].remove(pod)
-        self.story.end("skipped", time.monotonic(), pod)
+        for window in ("skipped", "maintenance"):
+            self.story.end(window, time.monotonic(), pod)
         await self.signal("remove_maintenance", pod)
-        self.story.end("maintenance", time.monotonic(), pod)
 
     async def terminate(self):
         self.note("terminate")
