@@ -12,6 +12,12 @@ from tests.support.waiting import until
 WRITE = "POST|PUT|PATCH|DELETE"
 
 
+@pytest.fixture(autouse=True)
+def few_marks(monkeypatch):
+    """No time is judged here, and a dozen recorders would keep the API server busy."""
+    monkeypatch.setattr("tests.support.recorder.MARK_INTERVAL", 10)
+
+
 class Case:
     """Its rollout makes every kind of write: the Lease, the takeover, a removal, a creation, and the hand-back."""
 
