@@ -38,7 +38,7 @@ class Answers:
         self._known.clear()
 
     def known(self, question: q.Question[T]) -> T:
-        """An answer that the last plan used."""
+        """An answer that has been looked up."""
         return cast(T, self._known[question][1])
 
     async def settle(self, decide: Callable[[Mapping[q.Question[object], object]], T]) -> T:

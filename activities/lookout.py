@@ -9,6 +9,7 @@ from typing import Any
 
 from steadyroll.activities.answers import Answers
 from steadyroll.activities.context import Errand
+from steadyroll.activities.kube.api import Api
 from steadyroll.activities.kube.errors import Denied
 from steadyroll.activities.kube.kinds import BUDGETS, PODS, SETS
 from steadyroll.activities.kube.parse import POD_NAME_LABEL, parse_budget, parse_pod, parse_set
@@ -28,21 +29,21 @@ POD_FEED = Feed(PODS, parse_pod, POD_NAME_LABEL)
 BUDGET_FEED = Feed(BUDGETS, parse_budget)
 
 
+async def read_sets_and_pods(api: Api, namespace: str, state: State) -> Snapshot:
+    """A consistent read. The sets go first: whatever their controller had done by then shows in the pods."""
+    alone = state.spec.name if len(state.ledger.sets) <= 1 else None
+    sets = sets_in_scope(state, await read_sets(api, namespace, alone))
+    # The planner refuses such a target, and needs no pod for that.
+    too_many = sum(sts.replicas for sts in sets) > MAX_PODS
+    return Snapshot(sets=sets, pods={} if too_many else await read_pods(api, namespace, sets), fresh=True)
+
+
 async def read_afresh(answers: Answers, state: State) -> Snapshot:
-    """A consistent read. Earlier answers are dropped with it."""
-    api, namespace, ledger = answers.api, answers.namespace, state.ledger
+    """Earlier answers are dropped with it."""
     answers.forget()
-
-    async def read() -> Snapshot:
-        alone = state.spec.name if len(ledger.sets) <= 1 else None
-        sets = sets_in_scope(state, await read_sets(api, namespace, alone))
-        # The planner refuses such a target, and needs no pod for that.
-        too_many = sum(sts.replicas for sts in sets) > MAX_PODS
-        return Snapshot(sets=sets, pods={} if too_many else await read_pods(api, namespace, sets), fresh=True)
-
     # The plan is sure to ask for the Lease, so it is read meanwhile.
-    lease = [LeaseNamed(ledger.lease_name)] if ledger.lease_name else []
-    return (await asyncio.gather(read(), answers.learn(*lease)))[0]
+    lease = [LeaseNamed(state.ledger.lease_name)] if state.ledger.lease_name else []
+    return (await asyncio.gather(read_sets_and_pods(answers.api, answers.namespace, state), answers.learn(*lease)))[0]
 
 
 async def read_budgets(answers: Answers) -> tuple[DisruptionBudget, ...]:

@@ -1,28 +1,34 @@
 """One attempt to remove pods. It is safe to lose, repeat or delay:
 
-1. read afresh and plan again, and keep only the pods that both plans chose;
-2. copy the ledger to the Lease, preconditioned, while Temporal confirms that the attempt is still wanted;
+1. copy the attempt to the Lease, preconditioned, and have Temporal confirm that it is still wanted;
+2. meanwhile read afresh, then plan again, and keep only the pods that both plans chose;
 3. before each request check the deadline, and send the pod's UID as a precondition.
 """
 
 import asyncio
+from collections.abc import Awaitable
 from dataclasses import replace
 from datetime import datetime
+from typing import TypeVar
 
 from steadyroll.activities.context import Errand
 from steadyroll.activities.kube.errors import KubeError, Refused, Stale
 from steadyroll.activities.kube.leases import put_lease
 from steadyroll.activities.kube.pods import remove_pod
-from steadyroll.activities.lookout import read_afresh
+from steadyroll.activities.lookout import read_sets_and_pods
 from steadyroll.activities.refusal import cause_of, refusal_of
 from steadyroll.model.exchange import DeletePods, Outcome
-from steadyroll.model.lease import Lease
 from steadyroll.model.ledger import LANDING, Ledger, Removal
 from steadyroll.model.questions import LeaseNamed
+from steadyroll.model.snapshot import Snapshot
 from steadyroll.model.steps import Remove
+from steadyroll.plan.driver import held_by
 from steadyroll.plan.outcomes import landed
 from steadyroll.plan.planner import plan
 from steadyroll.plan.record import record_of
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 _AT_ONCE = 20
 
@@ -46,11 +52,10 @@ async def remove_pods(errand: Errand, request: DeletePods) -> Outcome:
         return Outcome(ledger=after.but(refusal=request.state.ledger.refusal).refused(refusal), now=now)
 
     try:
-        ledger, pods, lease = await plan_again(errand, request, now)
+        snapshot, _ = await _both(read_sets_and_pods(api, errand.namespace, request.state), record(errand, request))
+        ledger, pods = await plan_again(errand, request, snapshot, now)
         if not pods:
             raise Stale("the cluster changed after the plan")
-        record = record_of(ledger.attempted(pods, lands_by), errand.me)
-        await asyncio.gather(put_lease(api, errand.namespace, lease, record), errand.confirm())
     except KubeError as error:
         return outcome(ledger, error)
 
@@ -71,14 +76,34 @@ def check_deadline(errand: Errand, deadline: datetime) -> None:
         raise Stale("the attempt ran past its deadline; the worker or the API server is slow")
 
 
-async def plan_again(errand: Errand, request: DeletePods, now: datetime) -> tuple[Ledger, list[Removal], Lease]:
+async def record(errand: Errand, request: DeletePods) -> None:
+    """An attempt that is recorded and then not made only makes a successor wait."""
+    ledger = request.state.ledger.attempted(request.step.pods, request.deadline + LANDING)
+    question = LeaseNamed(ledger.lease_name or request.state.target.lease_name)
+    await errand.answers.learn(question)
+    if not held_by(lease := errand.answers.known(question), errand.me.run_id):
+        raise Stale("this run does not hold the Lease")
+    await _both(put_lease(errand.reach.api, errand.namespace, lease, record_of(ledger, errand.me)), errand.confirm())
+
+
+async def plan_again(
+    errand: Errand, request: DeletePods, snapshot: Snapshot, now: datetime
+) -> tuple[Ledger, list[Removal]]:
     # Without the backoff and the disruption budgets, which have had their say, and only ever hold pods back.
     state = request.state.but(ledger=request.state.ledger.but(refusal=None))
-    snapshot = await read_afresh(errand.answers, state)
     decision = await errand.answers.settle(lambda known: plan(state, replace(snapshot, answers=known), now, errand.me))
     step, ledger = decision.step, decision.ledger
-    if not isinstance(step, Remove) or step.removal != request.step.removal or ledger.lease_name is None:
-        return ledger, [], Lease("")
+    if not isinstance(step, Remove) or (step.removal, ledger.held) != (request.step.removal, state.ledger.held):
+        return ledger, []
     wanted = {(pod.uid, pod.serving, pod.owed) for pod in request.step.pods}
-    lease = errand.answers.known(LeaseNamed(ledger.lease_name))
-    return ledger, [pod for pod in step.pods if (pod.uid, pod.serving, pod.owed) in wanted], lease
+    return ledger, [pod for pod in step.pods if (pod.uid, pod.serving, pod.owed) in wanted]
+
+
+async def _both(first: Awaitable[A], second: Awaitable[B]) -> tuple[A, B]:
+    """Raises only once both have ended, so that no write outlives the activity."""
+    one, other = await asyncio.gather(first, second, return_exceptions=True)
+    if isinstance(one, BaseException):
+        raise one
+    if isinstance(other, BaseException):
+        raise other
+    return one, other
