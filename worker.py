@@ -1,6 +1,7 @@
 """Wires the workflows and activities into a Temporal worker. `python worker.py` is `steadyroll worker`."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sys
@@ -48,6 +49,9 @@ class Settings:
 
 async def serve(settings: Settings) -> None:
     """Runs until SIGTERM or SIGINT."""
+    # A list of pods is a heap of short-lived dicts. By default, looking among them for cycles costs more than parsing.
+    gc.freeze()
+    gc.set_threshold(100_000)
     health = Health()
     task = asyncio.create_task(_work(settings, health))
 

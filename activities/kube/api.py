@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, Self, TypeVar
@@ -22,6 +23,8 @@ STRATEGIC = "application/strategic-merge-patch+json"
 
 _TIMEOUT = 10
 _PAGE = 500
+# Asking for the token may block, so it takes a thread. It is renewed minutes before it expires.
+_TOKEN_KEPT = 20
 _RBAC = re.compile(r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)" in the namespace "([^"]+)"')
 
 
@@ -62,6 +65,12 @@ class Api:
 
     async def _load(self) -> None:
         self._credentials: Credentials = await asyncio.to_thread(load_credentials, *self._source)
+        self._token: tuple[float, str | None] | None = None
+
+    async def _authorization(self) -> str | None:
+        if self._token is None or time.monotonic() > self._token[0] + _TOKEN_KEPT:
+            self._token = time.monotonic(), await asyncio.to_thread(self._credentials.authorization)
+        return self._token[1]
 
     async def request(
         self,
@@ -143,7 +152,7 @@ class Api:
     ) -> aiohttp.ClientResponse:
         credentials = self._credentials
         headers = {} if body is None else {"Content-Type": content_type}
-        if authorization := await asyncio.to_thread(credentials.authorization):
+        if authorization := await self._authorization():
             headers["Authorization"] = authorization
         return await self._session.request(
             method,
