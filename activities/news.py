@@ -30,6 +30,8 @@ SILENCE_WHILE_ROLLING = 10.0
 SILENCE_AT_REST = 60.0
 # Timeouts are noticed, and mere counts are published, this often.
 _TICK = 1.0
+# A wait that has lasted this long, and in which no pod is being replaced, looks only this often, or when it is woken.
+_SLOW_TICK = 5.0
 
 log = logging.getLogger(__name__)
 _waits: list[object] = []
@@ -63,7 +65,7 @@ async def wait_for_news(errand: Errand, lookout: Lookout[D], shown: Shown, ledge
             return True
         return time.monotonic() - began >= _TICK and (latest != shown or decision.ledger != ledger)
 
-    with _slot():
+    with _slot(), _woken_by_shutdown(lookout.changed):
         while True:
             if activity.is_worker_shutdown():
                 raise ApplicationError("The worker is stopping.", category=ApplicationErrorCategory.BENIGN)
@@ -80,7 +82,7 @@ async def wait_for_news(errand: Errand, lookout: Lookout[D], shown: Shown, ledge
             # A big set changes faster than it is planned. This keeps planning to a third of the time.
             await asyncio.sleep(min(2 * (time.monotonic() - planning), _TICK))
             with suppress(TimeoutError):
-                await asyncio.wait_for(lookout.changed.wait(), _patience(decision, errand.now(), began))
+                await asyncio.wait_for(lookout.changed.wait(), _patience(decision, shown, errand.now(), began))
 
 
 def not_served(errand: Errand) -> Done:
@@ -109,11 +111,23 @@ async def _decide(errand: Errand, lookout: Lookout[D], shown: Shown, *, fresh: b
     return lookout.decide_blind(problem, now)
 
 
-def _patience(decision: BaseDecision, now: datetime, began: float) -> float:
-    waits = [_TICK - (time.monotonic() - began) % _TICK]
+def _patience(decision: BaseDecision, shown: Shown, now: datetime, began: float) -> float:
+    age = time.monotonic() - began
+    tick = _TICK if shown.is_busy or age < _SLOW_TICK else _SLOW_TICK
+    waits = [tick - age % tick]
     if isinstance(decision.step, Hold) and decision.step.retry_at:
         waits.append(max((decision.step.retry_at - now).total_seconds(), 0.01))
     return min(waits)
+
+
+@contextmanager
+def _woken_by_shutdown(changed: asyncio.Event) -> Iterator[None]:
+    stopping = asyncio.create_task(activity.wait_for_worker_shutdown())
+    stopping.add_done_callback(lambda _: changed.set())
+    try:
+        yield
+    finally:
+        stopping.cancel()
 
 
 @contextmanager

@@ -32,9 +32,13 @@ class Shown(Frozen):
         return cls(phase=progress.phase, reason=progress.reason, digest=digest, alarm=alarm)
 
     @property
+    def is_busy(self) -> bool:
+        return self.phase is Phase.ROLLING and self.alarm is None
+
+    @property
     def heartbeat_timeout(self) -> timedelta:
         """A dead worker must be noticed soon while pods roll. A long wait must be cheap, and a timer ends a sleep."""
-        return timedelta(seconds=3 if self.phase is Phase.ROLLING and self.alarm is None else 10)
+        return timedelta(seconds=3 if self.is_busy else 10)
 
 
 class BaseDecision(Frozen):
