@@ -57,7 +57,10 @@ class Operator:
             self.world.say(f"{run.id} is {progress.phase} ({progress.reason}): {progress.message}")
         if not run.open:
             self.world.counts[f"ended {progress.phase} ({progress.reason})"] += 1
-        if any(other is not run for other in self.open_runs):
+        if others := [other for other in self.open_runs if other is not run]:
+            # The one that is left may have nothing more to say.
+            if not run.open and len(others) == 1 and others[0].history:
+                self.hear(others[0])
             return
         self.progress = progress
         # A rollout that never had the Lease speaks for nobody.
