@@ -6,20 +6,16 @@ Each module there has `async def run(sandbox)`, which yields `Figure`s.
 import argparse
 import asyncio
 import importlib
-import os
 import pkgutil
 import sys
-from pathlib import Path
 
 from bench import cases
-from steadyroll.sandbox import Sandbox
-from tests.support.shared import ATTACH
+from tests.support.shared import attach_or_start_sandbox
 
 
 async def main(names: list[str]) -> int:
-    folder = os.environ.get(ATTACH)
     missed = False
-    async with Sandbox.attach(Path(folder)) if folder else Sandbox.start(max_unavailable_gate=True) as sandbox:
+    async with attach_or_start_sandbox() as sandbox:
         for name in names:
             print(f"\n{name}", flush=True)
             async for figure in importlib.import_module(f"bench.cases.{name}").run(sandbox):

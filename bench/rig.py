@@ -4,13 +4,14 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import psutil
 from temporalio.client import Client
 
 from tests.support import rollouts
 from tests.support.cluster import Cluster
-from tests.support.recorder import state_of
+from tests.support.recorder import image_of, state_of
 from tests.support.waiting import until
 from tests.support.worker import WorkerProcess
 from tests.support.workflows import Started, terminate_open
@@ -28,9 +29,10 @@ class Rig:
     def task_queue(self) -> str:
         return self.cluster.namespace
 
-    async def start_worker(self, *args: str) -> WorkerProcess:
+    async def start_worker(self, *args: str, kubeconfig: Path | None = None) -> WorkerProcess:
         log = self.cluster.folder / f"worker-{len(self.workers)}.log"
-        self.workers.append(WorkerProcess(self.task_queue, *args, env=self.cluster.env, log=log))
+        env = self.cluster.env | {"KUBECONFIG": str(kubeconfig or self.cluster.kubeconfig)}
+        self.workers.append(WorkerProcess(self.task_queue, *args, env=env, log=log))
         await self.workers[-1].start()
         return self.workers[-1]
 
@@ -52,10 +54,9 @@ async def rig(sandbox):
 
 
 async def change_image(cluster: Cluster, name: str, image: str) -> float:
-    """Returns the time just before the request. Unlike `set_image`, it does not wait for the controller."""
+    """Returns the time just before the request. It does not wait for the controller."""
     began = time.monotonic()
-    patch = {"spec": {"template": {"spec": {"containers": [{"name": "main", "image": image}]}}}}
-    await cluster.api.patch(cluster.path("statefulsets", name), patch, strategic=True)
+    await cluster.set_image(name, image, wait=False)
     return began
 
 
@@ -65,7 +66,7 @@ async def last_ready(cluster: Cluster, name: str, image: str, count: int, meanwh
     def done() -> bool:
         meanwhile()
         pods = [pod for pod in cluster.recorder.pods.values() if pod["metadata"]["labels"]["app"] == name]
-        return sum(state_of(pod) == "ready" and pod["spec"]["containers"][0]["image"] == image for pod in pods) == count
+        return sum(state_of(pod) == "ready" and image_of(pod) == image for pod in pods) == count
 
     await until(done, PATIENCE, interval=0.25)
     return max(event.at for event in cluster.recorder.events if event.owner == name and event.state == "ready")

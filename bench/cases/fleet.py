@@ -13,7 +13,6 @@ from bench.figure import Figure
 from bench.rig import rig
 from tests.support.fleets import Fleet
 from tests.support.proxy import FaultProxy
-from tests.support.worker import WorkerProcess
 
 TRIES = 10
 IDLE_SECONDS = 70
@@ -22,9 +21,7 @@ SCALINGS = 20
 
 async def run(sandbox):
     async with rig(sandbox) as bench, FaultProxy(bench.cluster.kubeconfig) as proxy:
-        env = bench.cluster.env | {"KUBECONFIG": str(proxy.kubeconfig)}
-        bench.workers.append(WorkerProcess(bench.task_queue, env=env, log=bench.cluster.folder / "worker.log"))
-        await bench.workers[0].start()
+        await bench.start_worker(kubeconfig=proxy.kubeconfig)
         fleet = await Fleet.create(bench.cluster, {"v1": 10})
         rollout = await fleet.start(bench.temporal, bench.task_queue)
 

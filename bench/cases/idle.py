@@ -28,7 +28,7 @@ async def run(sandbox):
         port = Port()
         await made.cluster.make_set("cache", 3)
         worker = await made.start_worker(port.flag, "--log-format=json", f"--survey={made.cluster.namespace}")
-        assert (await (await made.roll(restart=True)).result())["phase"] == "Completed"
+        await (await made.roll(restart=True)).ends("Completed")
         async with asyncio.TaskGroup() as tasks:
             probing = tasks.create_task(probe(port))
             cpu = await percent_of_a_core(worker, SECONDS)

@@ -28,7 +28,7 @@ from bench.figure import Figure
 from bench.hit_ratio_plot import draw
 from bench.rig import rig
 from tests.support.prometheus import PrometheusServer
-from tests.support.recorder import state_of
+from tests.support.recorder import image_of, state_of
 from tests.support.waiting import until
 
 PLOT = Path(__file__).parents[2] / "docs" / "hit-ratio.svg"
@@ -104,9 +104,7 @@ async def _trial(bench, prometheus, way, load):
 
     def replaced():
         pods = [cluster.recorder.pods.get(f"{name}-{ordinal}") for ordinal in range(PODS)]
-        return all(
-            pod and state_of(pod) == "ready" and pod["spec"]["containers"][0]["image"] == "app:v2" for pod in pods
-        )
+        return all(pod and state_of(pod) == "ready" and image_of(pod) == "app:v2" for pod in pods)
 
     strategy = "OnDelete" if way in (DELAY, GATE) else "RollingUpdate"
     await cluster.make_set(name, PODS, strategy=strategy, policy="OrderedReady", boot=1)

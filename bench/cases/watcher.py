@@ -12,7 +12,7 @@ import time
 from bench.figure import Figure
 from bench.rig import percent_of_a_core, rig
 from tests.support.manifests import statefulset
-from tests.support.recorder import state_of
+from tests.support.recorder import image_of, state_of
 from tests.support.waiting import until
 
 SETS = 200
@@ -44,10 +44,6 @@ async def _reaction(cluster, name):
     began = time.monotonic()
     await cluster.set_image(name, "app:v2")
     # The recorder is asked first, since polling the API server would slow what is measured.
-    await until(lambda: _image(cluster.recorder.pods.get(f"{name}-0")) == "app:v2")
+    await until(lambda: (pod := cluster.recorder.pods.get(f"{name}-0")) and image_of(pod) == "app:v2")
     await cluster.wait_ready(name, image="app:v2")
     return (await cluster.audit()).only(name).removals[0].event.at - began
-
-
-def _image(pod):
-    return pod and pod["spec"]["containers"][0]["image"]

@@ -10,11 +10,11 @@ WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfiguration
 
 
 async def test_a_disruption_budget_narrows_the_window_and_delete_does_not_ask_it(cluster, roll):
-    async def case(removal, **spec):
+    async def case(removal):
         await cluster.make_set(removal, 3)
         await cluster.make_pdb(removal)
         await cluster.set_image(removal, "app:v2", hold_boot=True)
-        return await roll(name=removal, maxUnavailable=3, removal=removal, **spec)
+        return await roll(name=removal, maxUnavailable=3, removal=removal)
 
     evicting, _ = await gather(case("evict"), case("delete"))
     await evicting.until("PodDisruptionBudget evict", inFlight=["evict-2"])

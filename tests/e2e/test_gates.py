@@ -80,10 +80,6 @@ async def outdated_set(cluster, replicas=2):
     await cluster.set_image("cache", "app:v2")
 
 
-async def template_image(cluster):
-    return (await cluster.get("statefulsets", "cache"))["spec"]["template"]["spec"]["containers"][0]["image"]
-
-
 async def bad_canary(cluster, gated, prometheus, errors, *, timeout=None, **spec):
     """cache-1 is replaced and turns Ready, and then errors rise."""
     await outdated_set(cluster)
@@ -165,29 +161,29 @@ async def test_a_gateway_gets_the_token_and_headers_and_its_faults_hold(cluster,
 
     gateway.reply = None
     await run.ends("Completed")
-    history = b"".join(event.SerializeToString() for event in (await run.handle.fetch_history()).events)
+    history = b"".join(event.SerializeToString() for event in await run.events())
     assert b"vector(1)" in history
     for secret in ("expired-token", gateway.token, "team=a"):
         assert secret.encode() not in history + worker.log.encode()
 
 
 @pytest.mark.parametrize(
-    ("status", "body", "outcome", "says"),
+    ("status", "body", "says"),
     [
-        (200, {"status": "success", "isPartial": True, "data": {}}, "error", "partial"),
-        (200, {"status": "success", "data": {"resultType": "vector", "result": [{}]}}, "error", "no result"),
-        (200, ["success"], "error", "no result"),
-        (302, {}, "error", "HTTP 302"),
-        (503, {"status": "error", "errorType": "timeout", "error": "query timed out"}, "error", "timed out"),
+        (200, {"status": "success", "isPartial": True, "data": {}}, "partial"),
+        (200, {"status": "success", "data": {"resultType": "vector", "result": [{}]}}, "no result"),
+        (200, ["success"], "no result"),
+        (302, {}, "HTTP 302"),
+        (503, {"status": "error", "errorType": "timeout", "error": "query timed out"}, "timed out"),
     ],
 )
-async def test_an_odd_reply_is_no_reading(gateway, status, body, outcome, says):
+async def test_an_odd_reply_is_no_reading(gateway, status, body, says):
     async def reply():
         return web.json_response(body, status=status, headers={"Location": gateway.prometheus.url})
 
     gateway.reply = reply
     reading = await Prometheus(gateway.url).read("1")
-    assert (reading.outcome, reading.series) == (outcome, ())
+    assert (reading.outcome, reading.series) == ("error", ())
     assert says in reading.error
 
 
@@ -245,10 +241,8 @@ async def test_a_timeout_fails_with_on_stall_fail_even_behind_another_shut_gate(
 
 async def test_a_timeout_rolls_back_through_the_shut_gate(cluster, gated, prometheus, errors):
     run = await bad_canary(cluster, gated, prometheus, errors, timeout="1s", onStall="rollback")
-    result = await run.result()
-    assert result["phase"] == "RolledBack"
-    assert "is 7" in result["message"]
-    assert await template_image(cluster) == "app:v1"
+    await run.ends("RolledBack", "is 7")
+    assert await cluster.template_image() == "app:v1"
     await cluster.wait_ready(image="app:v1")
     assert (await cluster.audit()).removed == ["cache-1", "cache-1"]
 
@@ -284,5 +278,5 @@ async def test_undo_ignores_the_gates_of_the_annotation(cluster, gated):
     await run.handle.cancel()
     await run.result()
 
-    assert (await (await gated(undo=True)).result())["phase"] == "Completed"
+    await (await gated(undo=True)).ends("Completed")
     assert await cluster.images() == {"cache-0": "app:v1"}

@@ -33,13 +33,13 @@ async def test_zones_roll_by_name_each_at_its_own_pace_with_a_soak_between(clust
 
 
 async def test_never_two_zones_are_down_though_workers_are_killed(cluster, start_worker, roll_own):
-    *workers, _ = await asyncio.gather(start_worker(), zones(cluster, a=2, b=2, c=1))
+    worker, _ = await asyncio.gather(start_worker(), zones(cluster, a=2, b=2, c=1))
     run = await roll_own(group="db")
     # Each kill comes while a zone's last pod is down, which is when a forgetful successor would go on to the next.
     for pod in ("a-0", "b-0"):
         await until(lambda pod=pod: any(e.pod == pod and e.state == "terminating" for e in cluster.recorder.events))
         await cluster.drain(pod)
-        await workers[0].restart()
+        await worker.restart()
         await cluster.undrain(pod)
     await run.ends("Completed", updated=5)
 

@@ -6,10 +6,6 @@ from temporalio.client import WorkflowExecutionStatus
 ZONES = {"steadyroll/group": "zones"}
 
 
-async def template_image(cluster, name="cache"):
-    return (await cluster.get("statefulsets", name))["spec"]["template"]["spec"]["containers"][0]["image"]
-
-
 async def result_of(roll, **spec):
     return await (await roll(**spec)).result()
 
@@ -75,7 +71,7 @@ async def test_a_fix_that_lands_just_before_the_restoring_patch_stays(cluster, p
     restore.lift()
 
     await run.ends("Completed")
-    assert await template_image(cluster) == "app:fix"
+    assert await cluster.template_image() == "app:fix"
     await cluster.wait_ready(image="app:fix")
 
 
@@ -84,7 +80,7 @@ async def test_gitops_putting_the_bad_template_back_ends_the_rollout(cluster, ro
     await cluster.kubectl("set", "image", "statefulset/cache", "main=app:crash", "--field-manager=argocd-controller")
 
     await run.ends("Failed", "argocd-controller", reason="ChangeReverted")
-    assert await template_image(cluster) == "app:crash"
+    assert await cluster.template_image() == "app:crash"
     (await cluster.audit()).assert_never_removed("cache-0")
 
 
@@ -95,7 +91,7 @@ async def test_a_stalled_restart_does_not_go_back_to_the_release_before(cluster,
     run = await roll(restart=True, onStall="rollback", readyTimeout="1s")
 
     await run.ends("Failed", reason="NoFormerRevision")
-    assert await template_image(cluster) == "app:v2"
+    assert await cluster.template_image() == "app:v2"
 
 
 async def test_going_back_in_a_group_spares_a_set_that_the_last_rollout_did_not_change(cluster, roll):
@@ -108,12 +104,12 @@ async def test_going_back_in_a_group_spares_a_set_that_the_last_rollout_did_not_
     run = await roll(group="zones", onStall="rollback")
     await stall(run, cluster, "zone-a-0")
     await run.ends("RolledBack")
-    assert [await template_image(cluster, zone) for zone in ("zone-a", "zone-b")] == ["app:v2", "app:v2"]
+    assert [await cluster.template_image(zone) for zone in ("zone-a", "zone-b")] == ["app:v2", "app:v2"]
 
     await cluster.set_image("zone-a", "app:v3")
     await result_of(roll, group="zones")
     assert (await result_of(roll, group="zones", undo=True))["phase"] == "Completed"
-    assert [await template_image(cluster, zone) for zone in ("zone-a", "zone-b")] == ["app:v2", "app:v2"]
+    assert [await cluster.template_image(zone) for zone in ("zone-a", "zone-b")] == ["app:v2", "app:v2"]
     (await cluster.audit()).since(mark).assert_never_removed("zone-b-0")
 
 
@@ -167,14 +163,13 @@ async def test_undo_of_a_group_that_is_half_done_restores_every_template(cluster
     assert (await result_of(roll, group="zones", undo=True))["phase"] == "Completed"
     for zone in ("zone-a", "zone-b"):
         assert (await cluster.wait_ready(zone, image="app:v1"))["spec"]["updateStrategy"]["type"] == "RollingUpdate"
-        assert await template_image(cluster, zone) == "app:v1"
+        assert await cluster.template_image(zone) == "app:v1"
     assert (await cluster.audit()).removed == ["zone-a-1", "zone-a-0"] * 2
 
 
 async def test_undo_with_no_former_revision_fails_and_writes_nothing(cluster, roll):
     before = await cluster.make_set("cache", 1, strategy="RollingUpdate")
-    result = await result_of(roll, undo=True)
-    assert (result["phase"], result["reason"]) == ("Failed", "NoFormerRevision")
+    await (await roll(undo=True)).ends("Failed", reason="NoFormerRevision")
     assert (await cluster.get("statefulsets", "cache"))["spec"] == before["spec"]
     assert (await cluster.audit()).removed == []
 
@@ -186,5 +181,5 @@ async def test_undo_to_a_revision_that_is_gone_says_so_and_removes_nothing(clust
     mark = await cluster.mark()
 
     await (await roll(undo=True)).until("revisionHistoryLimit")
-    assert await template_image(cluster) == "app:v2"
+    assert await cluster.template_image() == "app:v2"
     assert (await cluster.audit()).since(mark).removed == []

@@ -12,6 +12,7 @@ from steadyroll.workflows.payloads import DATA_CONVERTER
 from tests.support.fleets import DEFAULT, Fleet
 from tests.support.proxy import FaultProxy
 from tests.support.waiting import until
+from tests.support.workflows import runs_of
 
 
 async def generations(cluster):
@@ -31,8 +32,7 @@ async def test_only_the_strategy_of_owned_deployments_is_written(cluster, tempor
 
     for _ in range(2):
         run = await fleet.start(temporal, worker.task_queue, maxUnavailablePerVersion="2", enforce=False)
-        result = await run.result()
-        assert (result["phase"], result["skipped"]) == ("CompletedWithSkips", ["orders-v0"])
+        await run.ends("CompletedWithSkips", skipped=["orders-v0"])
         assert await generations(cluster) == before | {"orders-v1": before["orders-v1"] + 1}
     spec["strategy"]["rollingUpdate"]["maxUnavailable"] = 2
     assert (await fleet.deployment("v1"))["spec"] == spec
@@ -57,22 +57,17 @@ async def test_limits_stick_through_continue_as_new_and_the_histories_replay(clu
     await run.until(phase="Enforcing")
 
     await run.handle.cancel()
-    assert (await run.result())["phase"] == "Cancelled"
+    await run.ends("Cancelled")
     assert (await fleet.limits("v2"))["maxUnavailable"] == 3
     assert await fleet.restarts("v1") == 1
     assert not (await cluster.get("leases", "steadyroll-workerdeployment-orders"))["spec"].get("holderIdentity")
 
-    replayer, runs = Replayer(workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=DATA_CONVERTER), 0
-    run_id = run.handle.first_execution_run_id
-    while run_id:
-        history = await temporal.get_workflow_handle(run.handle.id, run_id=run_id).fetch_history()
+    replayer = Replayer(workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=DATA_CONVERTER)
+    histories = await runs_of(temporal, run.handle)
+    for history in histories:
         await replayer.replay_workflow(history)
         assert b"orders:v1" not in b"".join(each.SerializeToString() for each in history.events)
-        run_id, runs = (
-            history.events[-1].workflow_execution_continued_as_new_event_attributes.new_execution_run_id,
-            runs + 1,
-        )
-    assert runs > 2
+    assert len(histories) > 2
 
 
 async def test_a_fight_is_named_and_other_versions_stay_covered(cluster, temporal, worker):
@@ -129,8 +124,7 @@ async def test_it_follows_a_migration_to_the_new_kind_and_ends_with_the_resource
     await run.until("1 version of WorkerDeployment orders", phase="Enforcing")
 
     await cluster.api.delete(new.path)
-    result = await run.result()
-    assert (result["phase"], result["reason"]) == ("Completed", "ResourceDeleted")
+    await run.ends("Completed", reason="ResourceDeleted")
 
 
 async def test_bad_input_fails_before_any_write(cluster, temporal, worker):
@@ -144,9 +138,7 @@ async def test_bad_input_fails_before_any_write(cluster, temporal, worker):
         ({"name": "order"}, "NotFound", "no WorkerDeployment order in"),
         ({"uid": "another"}, "UidMismatch", "another cluster"),
     ]:
-        result = await (await fleet.start(temporal, worker.task_queue, **spec)).result()
-        assert (result["phase"], result["reason"]) == ("Failed", reason)
-        assert words in result["message"]
+        await (await fleet.start(temporal, worker.task_queue, **spec)).ends("Failed", words, reason=reason)
     assert await generations(cluster) == before
     assert await cluster.list("leases") == []
 
@@ -163,8 +155,7 @@ async def test_a_missing_right_blocks_and_a_missing_crd_fails(cluster, temporal,
         # Other tests need the definitions, so the proxy hides them.
         hidden = proxy.answer("GET|WATCH", "/apis/temporal.io/", 404, "404 page not found", html=True)
         worker = await start_worker(kubeconfig=proxy.kubeconfig)
-        result = await (await fleet.start(temporal, worker.task_queue)).result()
-        assert (result["phase"], result["reason"]) == ("Failed", "NotInstalled")
+        await (await fleet.start(temporal, worker.task_queue)).ends("Failed", reason="NotInstalled")
         hidden.lift()
 
         run = await fleet.start(temporal, worker.task_queue)

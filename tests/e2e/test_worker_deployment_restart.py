@@ -109,9 +109,7 @@ async def test_versions_restart_one_at_a_time_and_a_paused_deployment_blocks(clu
     await run.signal("restart", {"roles": ["deprecated"], "buildIds": ["v9"]})
     await cluster.kubectl("rollout", "resume", "deployment/orders-v1")
 
-    result = await run.result()
-    assert result["phase"] == "Completed"
-    assert "Left out of the restart: orders-v2." in result["message"]
+    result = await run.ends("Completed", "Left out of the restart: orders-v2.")
     assert "The restart found no version with build ID 'v9'." in result["warnings"]
     assert [await fleet.restarts(each) for each in ("v0", "v1", "v2")] == [1, 1, 0]
     steps = [each.pod[:9] for each in (await cluster.audit()).events if each.state in ("unready", "ready")]

@@ -7,33 +7,21 @@ longer replays, change the workflow, not the history.
 import argparse
 import asyncio
 import importlib
-import os
-from pathlib import Path
 
-from steadyroll.sandbox import Sandbox
 from tests.replay import store
 from tests.replay.stage import set_stage
-from tests.support.shared import ATTACH, start_sandbox
+from tests.support.shared import attach_or_start_sandbox
+from tests.support.workflows import runs_of
 
 
 async def record(names):
-    folder = os.environ.get(ATTACH)
-    async with Sandbox.attach(Path(folder)) if folder else start_sandbox() as sandbox:
+    async with attach_or_start_sandbox() as sandbox:
         for name in names:
             scenario = importlib.import_module(f"tests.replay.scenarios.{name}")
             async with set_stage(sandbox, short_history=getattr(scenario, "SHORT_HISTORY", False)) as stage:
                 histories = await runs_of(stage.temporal, await scenario.play(stage))
             store.save(name, histories)
             print(f"{name}: {' + '.join(str(len(each.events)) for each in histories)} events", flush=True)
-
-
-async def runs_of(temporal, handle):
-    histories, run_id = [], handle.first_execution_run_id or handle.run_id
-    while True:
-        histories.append(await temporal.get_workflow_handle(handle.id, run_id=run_id).fetch_history())
-        run_id = histories[-1].events[-1].workflow_execution_continued_as_new_event_attributes.new_execution_run_id
-        if not run_id:
-            return histories
 
 
 def main():

@@ -13,7 +13,7 @@ from steadyroll.sandbox.api import Access, ApiError
 from steadyroll.sandbox.process import temporary_folder
 from tests.support import manifests
 from tests.support.audit import Audit
-from tests.support.recorder import Recorder, state_of
+from tests.support.recorder import Recorder, image_of, state_of
 from tests.support.waiting import TIMEOUT, until
 
 GROUPS = {
@@ -75,6 +75,15 @@ class Cluster:
     async def delete(self, plural, name):
         await self.api.delete(self.path(plural, name))
 
+    async def observed(self, plural, name):
+        """The object, once its controller has seen its latest spec."""
+
+        async def seen():
+            found = await self.api.get(self.path(plural, name))
+            return found["status"].get("observedGeneration") == found["metadata"]["generation"] and found
+
+        return await until(seen)
+
     async def apply(self, *documents):
         """Each is a dict, or YAML text."""
         texts = [each if isinstance(each, str) else yaml.safe_dump(each) for each in documents]
@@ -85,33 +94,33 @@ class Cluster:
     async def make_set(self, name="cache", replicas=3, *, wait=True, **options):
         """Takes the options of `manifests.statefulset`."""
         await self.api.create(self.path("statefulsets"), manifests.statefulset(name, replicas, **options))
-        return await (self.wait_ready(name) if wait else self._observed(name))
+        return await (self.wait_ready(name) if wait else self.observed("statefulsets", name))
 
     async def wait_ready(self, name="cache", *, image=None, timeout=TIMEOUT):
         """Wait until the set has just its expected pods, all available, and on `image` if given. Returns the set."""
 
         async def ready():
-            found = await self._observed(name)
+            found = await self.observed("statefulsets", name)
             expected, status = found["spec"]["replicas"], found["status"]
             assert status["replicas"] == status.get("availableReplicas", 0) == expected, status
             pods = await self.pods(name)
             assert [state_of(pod) for pod in pods] == ["ready"] * expected, status
-            assert image is None or all(_image(pod) == image for pod in pods), list(map(_image, pods))
+            assert image is None or all(image_of(pod) == image for pod in pods), list(map(image_of, pods))
             return found
 
         return await until(ready, timeout, interval=0.1)
 
-    async def set_image(self, name, image, *, hold_boot=False):
-        """With `hold_boot`, each new pod stays unready until `let_boot`."""
+    async def set_image(self, name, image, *, hold_boot=False, wait=True):
+        """With `hold_boot`, each new pod stays unready until `let_boot`. `wait` is for the controller to see it."""
         patch = {"spec": {"template": {"spec": {"containers": [{"name": "main", "image": image}]}}}}
         if hold_boot:
             patch["spec"]["template"]["metadata"] = {"annotations": {behaviour.BOOT_SECONDS: "3600"}}
-        await self.api.patch(self.path("statefulsets", name), patch, strategic=True)
-        return await self._observed(name)
+        patched = await self.api.patch(self.path("statefulsets", name), patch, strategic=True)
+        return await self.observed("statefulsets", name) if wait else patched
 
     async def scale(self, name, replicas):
         await self.patch("statefulsets", name, {"spec": {"replicas": replicas}})
-        return await self._observed(name)
+        return await self.observed("statefulsets", name)
 
     async def annotate(self, name, annotations, plural="statefulsets"):
         """A value of None removes its key."""
@@ -123,6 +132,9 @@ class Cluster:
     async def strategy(self, name="cache"):
         return (await self.get("statefulsets", name))["spec"]["updateStrategy"]
 
+    async def template_image(self, name="cache"):
+        return image_of((await self.get("statefulsets", name))["spec"]["template"])
+
     async def managers(self, name="cache"):
         """The field managers that an apply of the set could conflict with."""
         entries = (await self.get("statefulsets", name))["metadata"]["managedFields"]
@@ -133,13 +145,6 @@ class Cluster:
         found = [claim["metadata"] for claim in await self.list("persistentvolumeclaims")]
         return {claim["name"]: claim["uid"] for claim in found if "deletionTimestamp" not in claim}
 
-    async def _observed(self, name):
-        async def observed():
-            found = await self.api.get(self.path("statefulsets", name))
-            return found["status"].get("observedGeneration") == found["metadata"]["generation"] and found
-
-        return await until(observed)
-
     # Pods
 
     async def pods(self, name="cache"):
@@ -147,7 +152,7 @@ class Cluster:
 
     async def images(self, name="cache"):
         """Each pod's image, by pod name."""
-        return {pod["metadata"]["name"]: _image(pod) for pod in await self.pods(name)}
+        return {pod["metadata"]["name"]: image_of(pod) for pod in await self.pods(name)}
 
     async def wait_pod(self, pod, state="ready", *, image=None):
         """Wait until a pod is `ready`, `unready` or `terminating`, and on `image` if given. Returns the pod."""
@@ -155,7 +160,7 @@ class Cluster:
         async def reached():
             found = await self.get("pods", pod)
             assert found, f"{pod} does not exist"
-            assert (state_of(found), _image(found)) == (state, image or _image(found)), (pod, found["status"])
+            assert (state_of(found), image_of(found)) == (state, image or image_of(found)), (pod, found["status"])
             return found
 
         return await until(reached)
@@ -209,11 +214,7 @@ class Cluster:
         limit = {} if "minAvailable" in spec else {"maxUnavailable": 1}
         spec = {"selector": {"matchLabels": {"app": name} if selector is None else selector}, **limit, **spec}
         await self.api.create(self.path("poddisruptionbudgets"), {"metadata": {"name": name}, "spec": spec})
-
-        async def observed():
-            return (await self.get("poddisruptionbudgets", name))["status"].get("observedGeneration")
-
-        await until(observed)
+        await self.observed("poddisruptionbudgets", name)
 
     async def make_account(self, rules, name="worker"):
         """A service account with these RBAC rules in this namespace. Returns a kubeconfig for it."""
@@ -272,7 +273,3 @@ class Cluster:
         """All that has happened to the pods until now."""
         await self.recorder.sync()
         return Audit(self.recorder.events)
-
-
-def _image(pod):
-    return pod["spec"]["containers"][0]["image"]

@@ -4,7 +4,6 @@ from steadyroll.sandbox import samples
 from tests.support import rollouts
 from tests.support.waiting import until
 
-RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 DEFAULT = {"maxUnavailable": "25%", "maxSurge": "25%"}
 
 
@@ -76,8 +75,4 @@ class Fleet:
         return audit.only(*{each.owner for each in audit.events if each.owner.startswith(f"orders-{build_id}-")})
 
     async def _observed(self, build_id):
-        async def observed():
-            found = await self.deployment(build_id)
-            return found["status"].get("observedGeneration") == found["metadata"]["generation"] and found
-
-        return await until(observed)
+        return await self.cluster.observed("deployments", f"orders-{build_id}")

@@ -23,6 +23,11 @@ def ready_condition(pod):
     return next((each for each in pod["status"].get("conditions", []) if each["type"] == "Ready"), {})
 
 
+def image_of(pod):
+    """Of a pod or a pod template."""
+    return pod["spec"]["containers"][0]["image"]
+
+
 def _version(item):
     return int(item["metadata"]["resourceVersion"])  # etcd's revision: one counter for all writes
 

@@ -1,6 +1,7 @@
 """The one sandbox of a pytest run. The main process starts it when any test process first asks for it."""
 
 import asyncio
+import os
 import threading
 import time
 import traceback
@@ -15,6 +16,12 @@ ATTACH = "STEADYROLL_TEST_SANDBOX"
 
 def start_sandbox(**options):
     return Sandbox.start(max_unavailable_gate=True, **options)
+
+
+def attach_or_start_sandbox():
+    """For a script: the sandbox that `tests.support.serve` keeps up, or else one of its own."""
+    folder = os.environ.get(ATTACH)
+    return Sandbox.attach(Path(folder)) if folder else start_sandbox()
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Ends the workflows that a test leaves open."""
+"""Reads the histories of a workflow, and ends the workflows that a test leaves open."""
 
 from contextlib import suppress
 
@@ -22,6 +22,16 @@ class Started(Interceptor):
                 return handle
 
         return Noting(next)
+
+
+async def runs_of(temporal, handle):
+    """The history of each run, from the first on, through continue-as-new."""
+    histories, run_id = [], handle.first_execution_run_id or handle.run_id
+    while True:
+        histories.append(await temporal.get_workflow_handle(handle.id, run_id=run_id).fetch_history())
+        run_id = histories[-1].events[-1].workflow_execution_continued_as_new_event_attributes.new_execution_run_id
+        if not run_id:
+            return histories
 
 
 async def terminate_open(client, task_queue, ids=()):

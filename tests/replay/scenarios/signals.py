@@ -1,4 +1,4 @@
-"""Every signal, a timer that a signal cuts short, and each kind of bad signal."""
+"""Every signal, a delay that a signal cuts short, and each kind of bad signal."""
 
 
 async def play(stage):
