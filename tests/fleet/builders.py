@@ -41,12 +41,8 @@ def version(build_id="v1", replicas=40, **fields):
 class Scene:
     def __init__(self, *versions, fleets=None, **spec):
         self.versions = {each.uid: each for each in versions or [version()]}
-        self.fleets, self.installed, self.may_patch, self.now = (
-            (fleet(),) if fleets is None else fleets,
-            True,
-            True,
-            START,
-        )
+        self.fleets = (fleet(),) if fleets is None else fleets
+        self.may_patch, self.now = True, START
         spec = WorkerDeploymentSpec.parse({"name": "orders", "maxUnavailablePerVersion": "5%"} | spec)
         self.state, self.lease = FleetState.first(spec, START), Lease(spec.target.lease_name)
 
@@ -55,9 +51,7 @@ class Scene:
         self.now += timedelta(seconds=after)
         while True:
             answers = {LeaseNamed(self.lease.name): self.lease, May(PATCH): self.may_patch}
-            snapshot = FleetSnapshot(
-                fleets=self.fleets, deployments=tuple(self.versions.values()), installed=self.installed, answers=answers
-            )
+            snapshot = FleetSnapshot(fleets=self.fleets, deployments=tuple(self.versions.values()), answers=answers)
             decision = plan(self.state, snapshot, self.now, ME)
             self.state = FleetState.model_validate_json(self.state.but(ledger=decision.ledger).model_dump_json())
             if not isinstance(decision.step, Patch):

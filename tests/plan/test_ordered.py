@@ -94,7 +94,7 @@ def test_a_blocked_scale_down_is_finished_one_pod_at_a_time():
     world = World(ordered(new(), new(ready=False), *[new()] * 3, replicas=3), maintenance=[1])
     assert world.removes() == ["cache-4"]
     assert world.says(Reason.WAITING_FOR_POD, "cache-4")
-    assert world.rolls().reason.startswith(("Completed", "NothingToDo"))
+    assert world.rolls().reason == Reason.NOTHING_TO_DO
     assert world.removed == ["cache-4", "cache-3"]
 
 

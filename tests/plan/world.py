@@ -191,8 +191,7 @@ class World:
     def loses_reply(self):
         """The next removal is sent, and nothing more is heard of it."""
         step = self.decide()
-        self._attempt(step)
-        self._ledger(self.state.ledger.attempted(step.pods, self.now + ATTEMPT_DEADLINE + LANDING))
+        self._ledger(self._attempt(step))
         return [pod.pod for pod in step.pods]
 
     def is_refused(self, message, cause="refused"):
@@ -243,6 +242,7 @@ class World:
         attempted = self.state.ledger.attempted(step.pods, self.now + ATTEMPT_DEADLINE + LANDING)
         name = attempted.lease_name
         self.leases[name] = replace(self.leases[name], record=record_of(attempted, self.me))
+        return attempted
 
     def _remove(self, step):
         self._attempt(step)
