@@ -70,8 +70,7 @@ class StatefulSetRollout(Rollout[State]):
             self.state = self.state.but(ledger=restamped(outcome.ledger, outcome.now, workflow.now()))
 
     def begin(self, payload: object) -> State:
-        spec = StatefulSetSpec.parse(payload)
-        return State(spec=spec).marked(Mark(pods=pod_names(spec.maintenance, spec.name)), workflow.now())
+        return State.first(StatefulSetSpec.parse(payload), workflow.now())
 
     @workflow.signal(description='Leave pods alone. Payload: 3, [3, 5], "cache-3", or {"pods", "duration", "reason"}.')
     def add_maintenance(self, *args: object) -> None:

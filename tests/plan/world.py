@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 from steadyroll.model import questions as q
 from steadyroll.model.lease import Holder, Lease
 from steadyroll.model.ledger import ATTEMPT_DEADLINE, LANDING, Refusal
-from steadyroll.model.names import pod_names, split_pod_name
+from steadyroll.model.names import split_pod_name
 from steadyroll.model.snapshot import DisruptionBudget, Pod, Snapshot, StatefulSet, Strategy
 from steadyroll.model.spec import StatefulSetSpec
 from steadyroll.model.state import Brake, Mark, State
@@ -86,7 +86,7 @@ class World:
         if not spec.keys() & {"name", "group"}:
             spec |= {"name": "cache"} if "cache" in self.sets or not self.sets else {"group": "zones"}
         parsed = StatefulSetSpec.parse(spec)
-        self.state = State(spec=parsed).marked(Mark(pods=pod_names(parsed.maintenance, parsed.name)), self.now)
+        self.state = State.first(parsed, self.now)
         run = next(_serial)
         self.me = Holder(temporal_namespace="default", workflow_id=f"rollout-{run}", run_id=f"run-{run}")
         return self

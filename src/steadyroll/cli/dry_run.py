@@ -27,7 +27,8 @@ from steadyroll.client import InputError, Phase, Progress, Spec, StatefulSetSpec
 from steadyroll.model.durations import format_duration
 from steadyroll.model.snapshot import StatefulSet
 from steadyroll.model.spec import Policy
-from steadyroll.plan.preview import Act, Preview, Rehearsal, first_state
+from steadyroll.model.state import State
+from steadyroll.plan.preview import Act, Preview, Rehearsal
 from steadyroll.plan.view import View
 
 _ALWAYS_SHOWN = ("removal", "order", "ready_timeout", "on_stall")
@@ -73,7 +74,7 @@ async def _of_fleet(api: Api, spec: WorkerDeploymentSpec) -> Plan:
 
 async def _of_sets(api: Api, spec: StatefulSetSpec) -> Plan:
     now, unchecked = datetime.now(UTC), set[str]()
-    state = first_state(spec, now)
+    state = State.first(spec, now)
     snapshot = await read_afresh(Answers(api, spec.namespace), state)
     revisions: dict[str, str] = {}
     try:

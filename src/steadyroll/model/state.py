@@ -5,6 +5,7 @@ from typing import Self
 
 from steadyroll.model.base import MAX_PODS, Frozen, InputError
 from steadyroll.model.ledger import Ledger, Memory
+from steadyroll.model.names import pod_names
 from steadyroll.model.reasons import Reason
 from steadyroll.model.spec import StatefulSetSpec
 from steadyroll.model.target import Target
@@ -56,6 +57,10 @@ class State(BaseState):
     marks: tuple[Mark, ...] = ()
     # Pods that signals named, and that no plan has yet looked for.
     unchecked: tuple[str, ...] = ()
+
+    @classmethod
+    def first(cls, spec: StatefulSetSpec, now: datetime) -> Self:
+        return cls(spec=spec).marked(Mark(pods=pod_names(spec.maintenance, spec.name)), now)
 
     @property
     def target(self) -> Target:

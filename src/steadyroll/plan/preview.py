@@ -10,13 +10,12 @@ from typing import assert_never
 
 from steadyroll.model.lease import Holder, Lease
 from steadyroll.model.ledger import Removal
-from steadyroll.model.names import pod_names, split_pod_name
+from steadyroll.model.names import split_pod_name
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.questions import CreationRefusal, HolderStatus, LeaseNamed, May, Question, Unanswered
 from steadyroll.model.reasons import Reason
 from steadyroll.model.snapshot import Pod, Snapshot, StatefulSet, Strategy
-from steadyroll.model.spec import StatefulSetSpec
-from steadyroll.model.state import Mark, State
+from steadyroll.model.state import State
 from steadyroll.model.steps import (
     AdvanceRevision,
     Change,
@@ -70,10 +69,6 @@ class Preview:
     skipped: tuple[str, ...]
     warnings: tuple[str, ...]
     least_time: timedelta
-
-
-def first_state(spec: StatefulSetSpec, now: datetime) -> State:
-    return State(spec=spec).marked(Mark(pods=pod_names(spec.maintenance, spec.name)), now)
 
 
 @dataclass
