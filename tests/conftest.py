@@ -23,7 +23,7 @@ cluster: a fresh namespace, with .namespace .kubeconfig .env .folder .api .recor
     break_pod(pod, "unready"|"crash")   heal_pod(pod)         this pod only
     drain(pod)   undrain(pod)                                 this name, across recreation
     set_image(name, image, hold_boot=True)   let_boot(pod)   hold_stop(pod)   let_stop(pod)
-    strategy(name)   managers(name)   claims()
+    strategy(name)   managers(name)   claims()   template_image(name)   observed(plural, name)
     make_pdb(name, selector=None, **spec)   make_account(rules) -> kubeconfig   kubeconfig_for(account)
     get(plural, name) -> object or None   list(plural)   patch(plural, name, merge)   delete(plural, name)
     path(plural, name=None)   apply(dict or YAML, ...)

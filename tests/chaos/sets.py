@@ -9,6 +9,7 @@ from steadyroll.sandbox.api import ApiError
 from steadyroll.sandbox.behaviour import STATE
 from tests.chaos.patience import insist
 from tests.support.promises import Ending, broken
+from tests.support.recorder import image_of
 
 OLD, NEW, BAD = "app:v1", "app:v2", "app:crash"
 
@@ -67,7 +68,7 @@ class Sets:
             if self._generations.get(name) != generation:
                 self._generations[name] = generation
                 self._story.note("target", name, "changing", self._looked)
-                self._story.note("target", name, _image(sts["spec"]["template"]), time.monotonic())
+                self._story.note("target", name, image_of(sts["spec"]["template"]), time.monotonic())
         self._looked = before
 
     async def give_work(self):
@@ -110,7 +111,7 @@ class Sets:
         events = (await insist(cluster.audit)).events
         story.ending = Ending(progress["phase"], progress["message"])
         story.claims_after = await self._claims()
-        story.revisions = {uid: _image(pod) for uid, pod in cluster.recorder.by_uid.items()}
+        story.revisions = {uid: image_of(pod) for uid, pod in cluster.recorder.by_uid.items()}
         story.checked = _last_checks(events, story)
         # A reset forgets that a rollback has begun, and follows its template as it would a person's revert.
         story.may_end_as = ("RolledBack",) if kind == "rollback" else ("Completed",)
@@ -170,16 +171,12 @@ class Sets:
 
     async def _images(self):
         sets, pods = [await insist(partial(self._cluster.list, plural)) for plural in ("statefulsets", "pods")]
-        return set(map(_image, [*pods, *(sts["spec"]["template"] for sts in sets)]))
+        return set(map(image_of, [*pods, *(sts["spec"]["template"] for sts in sets)]))
 
     async def _claims(self):
         claims = await insist(lambda: self._cluster.list("persistentvolumeclaims"))
         kept = (claim["metadata"] for claim in claims if "deletionTimestamp" not in claim["metadata"])
         return {claim["name"]: claim["uid"] for claim in kept}
-
-
-def _image(pod):
-    return pod["spec"]["containers"][0]["image"]
 
 
 def _last_checks(events, story):

@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-import os
 from pathlib import Path
 
 from rich.console import Console
@@ -10,9 +9,8 @@ from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
 from bench.rig import rig
-from steadyroll.sandbox import Sandbox
 from tests.cli.conftest import Cli
-from tests.support.shared import ATTACH
+from tests.support.shared import attach_or_start_sandbox
 from tests.support.waiting import until
 
 PICTURE = Path(__file__).parents[2] / "docs/status.svg"
@@ -49,8 +47,7 @@ async def status_midway(sandbox):
 
 
 async def main():
-    folder = os.environ.get(ATTACH)
-    async with Sandbox.attach(Path(folder)) if folder else Sandbox.start() as sandbox:
+    async with attach_or_start_sandbox() as sandbox:
         printed = await status_midway(sandbox)
     console = Console(record=True, width=WIDTH, file=io.StringIO())
     console.print(Text.assemble(("$ ", "dim"), "steadyroll status sts/memcached\n", Text.from_ansi(printed.rstrip())))

@@ -44,6 +44,12 @@ async def test_the_budget_is_a_sliding_window(cluster, roll):
     audit.assert_no_pod_removed_twice()
 
 
+async def test_the_delay_spaces_removals_that_the_budget_would_allow_together(cluster, roll):
+    await cluster.make_set("cache", 3)
+    await (await roll(images={"main": "app:v2"}, maxUnavailable=3, delay="1s")).ends("Completed", updated=3)
+    (await cluster.audit()).assert_spacing(1)
+
+
 async def test_min_ready_seconds_passes_before_the_next_removal(cluster, roll):
     await cluster.make_set("cache", 2, min_ready_seconds=2)
     await (await roll(images={"main": "app:v2"})).ends("Completed")

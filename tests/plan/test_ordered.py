@@ -72,6 +72,18 @@ def test_an_owed_pod_is_created_whatever_happens(stop, reason):
     assert (world.created, world.removed) == (["cache-2"], ["cache-2"])
 
 
+@pytest.mark.parametrize("on_stall", ["fail", "rollback"])
+def test_no_timeout_gives_up_on_an_owed_pod(on_stall):
+    world = World(ordered(DOWN, old()), maintenance=[0], onStall=on_stall)
+    assert world.removes() == ["cache-1"]
+    del world.pods["cache-1"]
+    world.passes(3600)
+    world.is_refused("exceeded quota")
+    assert world.says(Reason.REQUEST_REFUSED, "cache-1", "exceeded quota")
+    world.passes(20)
+    assert isinstance(world.decide(), Create)
+
+
 def test_a_cancel_that_cannot_create_ends_and_says_what_is_owed():
     world = World(ordered(DOWN, old()), maintenance=[0])
     world.removes()
