@@ -1,8 +1,9 @@
 """One attempt to remove pods. It is safe to lose, repeat or delay:
 
-1. copy the attempt to the Lease, preconditioned, and have Temporal confirm that it is still wanted;
+1. copy the attempt to the Lease, preconditioned;
 2. meanwhile read afresh, then plan again, and keep only the pods that both plans chose;
-3. before each request check the deadline, and send the pod's UID as a precondition.
+3. have Temporal confirm that the attempt is still wanted;
+4. before each request check the deadline, and send the pod's UID as a precondition.
 """
 
 import asyncio
@@ -56,6 +57,7 @@ async def remove_pods(errand: Errand, request: DeletePods) -> Outcome:
         ledger, pods = await plan_again(errand, request, snapshot, now)
         if not pods:
             raise Stale("the cluster changed after the plan")
+        await errand.confirm()
     except KubeError as error:
         return outcome(ledger, error)
 
@@ -83,7 +85,9 @@ async def record(errand: Errand, request: DeletePods) -> None:
     await errand.answers.learn(question)
     if not held_by(lease := errand.answers.known(question), errand.me.run_id):
         raise Stale("this run does not hold the Lease")
-    await _both(put_lease(errand.reach.api, errand.namespace, lease, record_of(ledger, errand.me)), errand.confirm())
+    # Between the read and the write, or an attempt that has timed out could overwrite its own run's later record.
+    await errand.confirm()
+    await put_lease(errand.reach.api, errand.namespace, lease, record_of(ledger, errand.me))
 
 
 async def plan_again(

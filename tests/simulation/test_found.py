@@ -60,6 +60,10 @@ FOUND = {
             at_removal("reset", 3, after=1, nth=2),
         ),
     ),
+    "a removal that thaws after its timeout leaves the Lease alone": (
+        Setup(workers=2, delay=8),
+        (Move("freeze", 15, at="begin"),),
+    ),
     "a reset to earlier maintenance does not report its pod as skipped": (
         Setup(maintenance=("a-2",), boot=3),
         (
@@ -76,3 +80,10 @@ FOUND = {
 def test_that(name):
     result = play(Schedule(*FOUND[name]))
     assert result.broken == [], "\n".join(result.log)
+
+
+def test_a_terminate_during_a_slow_read_spares_the_pod():
+    moves = (Move("slow_reply", 0.5, at="read"), Move("terminate", at="read", after=0.2))
+    log = play(Schedule(Setup(), moves)).log
+    removers = {line.split()[1] for line in log if "remove answers" in line}
+    assert removers == {"run-1:"}, "\n".join(log)

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import pairwise
 from traceback import format_exception
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -65,6 +66,8 @@ class World:
         self.counts, self.reached, self.log, self.errors = Counter(), Counter(), [], []
         self.cluster, self.temporal = Cluster(self.loop, self.setup, self.story), Temporal(self)
         self.operator = Operator(self)
+        # When each step that wrote the Lease was scheduled, in the order of the writes.
+        self.lease_writers = []
         self.api_down_until, self.stale_until = 0, {}
         # When the last move that was made stops having effects of its own.
         self.troubled_until, self.armed = 0, True
@@ -110,7 +113,13 @@ class World:
         story.ending = progress and Ending(progress.phase, progress.message)
         story.claims_after = {name: claim.uid for name, claim in self.cluster.claims.items()}
         errors = [Broken("error", "".join(format_exception(error))) for error in self.errors]
-        found = [*found, *errors, *broken(self.cluster.events, story)]
+        # That breaks a promise only if a successor then adopts it, which few schedules would show.
+        overwritten = [
+            Broken("record", f"A step from {stale:.3f} overwrote what a step from {newer:.3f} had put on the Lease.")
+            for newer, stale in pairwise(self.lease_writers)
+            if stale < newer
+        ]
+        found = [*found, *errors, *overwritten, *broken(self.cluster.events, story)]
         pods = [
             (each.at, f"    {each.pod} ({story.revisions[each.uid]}) is {each.state}") for each in self.cluster.events
         ]
@@ -162,6 +171,8 @@ class World:
         if point in ("record", "lease", "patch", "create", "remove"):
             self.say(f"  {run.id}: {point} answers {status}")
             self.counts[f"request {point} {status}"] += 1
+        if point in ("record", "lease") and status < 300:
+            self.lease_writers.append(attempt.activity.scheduled)
         if point == "remove" and (uid := answer.get("removed")):
             self.counts["pods removed"] += 1
             self.story.decided[uid] = attempt.activity.scheduled
