@@ -1,6 +1,7 @@
 """Raw JSON requests to the API server. The generated client's models are ten times slower, and hide the status."""
 
 import asyncio
+import math
 import re
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -25,6 +26,9 @@ _TIMEOUT = 10
 _PAGE = 500
 # Asking for the token may block, so it takes a thread. It is renewed minutes before it expires.
 _TOKEN_KEPT = 20
+# Each load makes a TLS context of about 1 MiB, which its idle connections keep alive.
+_RELOAD_PAUSE = 1
+_EXPIRED = "; they may have expired"
 _RBAC = re.compile(r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)" in the namespace "([^"]+)"')
 
 
@@ -42,10 +46,13 @@ class Api:
     """An async context manager. Every failure is a `KubeError`."""
 
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
-        self._source = (kubeconfig, context)
+        self._kubeconfig, self._context = kubeconfig, context
+        self._token: tuple[float, str | None] | None = None
+        self._reloading, self._reloaded = asyncio.Lock(), -math.inf
+        self._why_refused = _EXPIRED
 
     async def __aenter__(self) -> Self:
-        await self._load()
+        self._credentials: Credentials = await asyncio.to_thread(load_credentials, self._kubeconfig, self._context)
         self._session = aiohttp.ClientSession(
             # Each watch keeps a connection, and must never make a removal wait for one.
             connector=aiohttp.TCPConnector(limit=0),
@@ -63,9 +70,19 @@ class Api:
     def host(self) -> str:
         return self._credentials.host
 
-    async def _load(self) -> None:
-        self._credentials: Credentials = await asyncio.to_thread(load_credentials, *self._source)
-        self._token: tuple[float, str | None] | None = None
+    async def _reload(self) -> None:
+        """New credentials for the same cluster, whatever the kubeconfig's current context is by now."""
+        async with self._reloading:
+            if time.monotonic() < self._reloaded + _RELOAD_PAUSE:
+                return
+            self._reloaded = time.monotonic()
+            try:
+                loaded = await asyncio.to_thread(load_credentials, self._kubeconfig, self._credentials.context)
+                if loaded.host != self.host:
+                    raise KubeError(f"The kubeconfig now leads to {loaded.host}. Restart steadyroll to go there")
+                self._credentials, self._token, self._why_refused = loaded, None, _EXPIRED
+            except KubeError as error:
+                self._why_refused = f". {error}"
 
     async def _authorization(self) -> str | None:
         if self._token is None or time.monotonic() > self._token[0] + _TOKEN_KEPT:
@@ -136,7 +153,7 @@ class Api:
                 # The token was rotated before it was due. Nothing was done, so a write is safe to send again.
                 if response.status == 401:
                     response.release()
-                    await self._load()
+                    await self._reload()
                     response = await self._send(method, path, params, body, content_type)
                 async with response:
                     if response.status >= 300:
@@ -181,7 +198,7 @@ class Api:
         except Unreachable:
             answer = {}
         if status == 401:
-            return Refused(status, f"Kubernetes at {self.host} does not accept the credentials; they may have expired")
+            return Refused(status, f"Kubernetes at {self.host} does not accept the credentials{self._why_refused}")
         if answer.get("kind") != "Status":
             message = f"Kubernetes at {self.host}, or a proxy before it, answers HTTP {status}"
             return Refused(status, message) if 400 <= status < 500 else Unreachable(message)

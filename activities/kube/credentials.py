@@ -15,6 +15,8 @@ from steadyroll.activities.kube.errors import KubeError
 @dataclass(frozen=True)
 class Credentials:
     host: str
+    # None for the pod's service account.
+    context: str | None
     tls: ssl.SSLContext
     server_name: str | None
     proxy: str | None
@@ -38,6 +40,7 @@ def load_credentials(kubeconfig: str | None, context: str | None) -> Credentials
             config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
         else:
             path = path or "~/.kube/config"
+            context = context or config.list_kube_config_contexts(path)[1]["name"]  # type: ignore[no-untyped-call]
             config.load_kube_config(path, context, configuration, persist_config=False)  # type: ignore[no-untyped-call]
         tls = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
         # The certificate authorities of older clusters lack extensions that Python 3.13 asks for, and kubectl does not.
@@ -52,6 +55,7 @@ def load_credentials(kubeconfig: str | None, context: str | None) -> Credentials
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     return Credentials(
         configuration.host,
+        context,
         tls,
         configuration.tls_server_name,
         configuration.proxy or _ambient_proxy(configuration.host),
