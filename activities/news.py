@@ -102,7 +102,7 @@ async def _decide(errand: Errand, lookout: Lookout[D], shown: Shown, *, fresh: b
     except Denied as error:
         problem = hold(Reason.MISSING_RIGHT, str(error))
     except KubeError as error:
-        problem = hold(Reason.UNREACHABLE, f"{str(error).rstrip('.')}. The rollout goes on once it can be read.")
+        problem = hold(Reason.UNREACHABLE, f"{str(error).rstrip('.')}. An open rollout goes on once it can be read.")
     except Exception as error:
         # A retry by Temporal would be silent, and would keep cancel from working.
         if shown.reason != Reason.INTERNAL_ERROR:

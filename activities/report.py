@@ -102,7 +102,8 @@ class Reporter(Interceptor):
 
     async def _hold(self, standing: Standing, now: datetime) -> None:
         await asyncio.sleep((standing.since + LASTS - now).total_seconds())
-        key, message = f"{standing.since.isoformat()}/{standing.reason}", f"{standing.reason}: {standing.message}"
+        key, code = f"{standing.since.isoformat()}/{standing.reason}", f"{standing.reason}: "
+        message = code + standing.message.removeprefix(code)
         while not await self._say(standing, key, f"Rollout{standing.phase}", message):
             await asyncio.sleep(_RETRY)
 

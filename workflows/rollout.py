@@ -258,12 +258,18 @@ class Rollout(Generic[S]):
             # After a reset, what was published dates from before those removals.
             progress = progress.but(skipped=())
             if brake and progress.phase is Phase.PAUSED:
-                return progress.but(phase=_STARTING.phase, reason=_STARTING.reason, message=_STARTING.message)
+                return _ahead(progress, _STARTING.phase, _STARTING.reason, _STARTING.message)
         if brake and adopted and not self._writing and not self.state.ledger.attempt_may_land(workflow.now()):
-            return progress.but(phase=Phase.PAUSED, reason=brake.reason, message=brake.message, next_at=None, eta=None)
+            return _ahead(progress, Phase.PAUSED, brake.reason, brake.message).but(next_at=None, eta=None)
         if not brake and self.state.resumed and progress.reason in _LIFTED_BY_RESUME:
-            return progress.but(phase=Phase.ROLLING, reason=Reason.RESUMING, message="Resuming.")
+            return _ahead(progress, Phase.ROLLING, Reason.RESUMING, "Resuming.")
         return progress
+
+
+def _ahead(progress: Progress, phase: Phase, reason: str, message: str) -> Progress:
+    """What the planner is about to say."""
+    since = progress.since if phase is progress.phase else workflow.now()
+    return progress.but(phase=phase, reason=reason, message=message, since=since)
 
 
 _SAID_WITHOUT_SIGHT = ("phase", "reason", "message", "warnings", "next_at", "eta")

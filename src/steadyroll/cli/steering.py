@@ -1,7 +1,7 @@
 """The commands that talk to one rollout through Temporal alone."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -52,6 +52,15 @@ def _report(rollout: Rollout, progress: Progress) -> Code:
     return Code.OK
 
 
+async def _patiently(steering: Awaitable[Progress], until: str, rollout: Rollout, place: Place) -> Progress:
+    notice = f"Waiting until {until}. See: {command_for('status', rollout.target, place)}"
+    timer = asyncio.get_running_loop().call_later(5, say, notice)
+    try:
+        return await steering
+    finally:
+        timer.cancel()
+
+
 async def status(target: str, place: Place, *, watch: bool, strict: bool, output: str) -> Code:
     rollout = await _find(target, place, to_steer=False)
     if watch:
@@ -65,7 +74,7 @@ async def status(target: str, place: Place, *, watch: bool, strict: bool, output
 
 async def pause(target: str, place: Place, reason: str) -> Code:
     rollout = await _find(target, place)
-    _report(rollout, progress := await rollout.pause(reason))
+    _report(rollout, progress := await _patiently(rollout.pause(reason), "no removal can land", rollout, place))
     if progress.phase is not Phase.PAUSED and not progress.phase.closed:
         raise Failure(Code.FAILED, "The rollout is not paused: someone resumed or cancelled it meanwhile.")
     return Code.OK
@@ -95,7 +104,8 @@ async def add_maintenance(target: str, pods: Sequence[str], place: Place, durati
     length = None if duration is None else duration_of("--duration", duration)
     asked = Maintenance.of(words(pods))
     rollout = await _find(target, place)
-    _report(rollout, progress := await rollout.add_maintenance(*asked.pods, duration=length, reason=reason))
+    marking = rollout.add_maintenance(*asked.pods, duration=length, reason=reason)
+    _report(rollout, progress := await _patiently(marking, "the rollout has let go of these pods", rollout, place))
     # While the cluster cannot be read, the progress is from before the signal, and says nothing of these pods.
     seen = {pod for each in progress.maintenance for pod in each.pods}
     if late := [pod for pod in _names(rollout, asked) if pod in seen and pod not in progress.skipped]:
@@ -122,10 +132,7 @@ async def cancel(target: str, place: Place) -> Code:
     rollout = await _find(target, place)
     if rollout.closed_at:
         say("The rollout had ended already.")
-    cancelling = asyncio.create_task(rollout.cancel())
-    if not (await asyncio.wait([cancelling], timeout=5))[0]:
-        say(f"Waiting until the rollout has tidied up. See: {command_for('status', rollout.target, place)}")
-    _report(rollout, progress := await cancelling)
+    _report(rollout, progress := await _patiently(rollout.cancel(), "the rollout has tidied up", rollout, place))
     for warning in progress.warnings:
         say(f"Warning: {warning}")
     return Code.OK
