@@ -3,6 +3,7 @@
 import os
 import ssl
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -40,8 +41,7 @@ def load_credentials(kubeconfig: str | None, context: str | None) -> Credentials
             config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
         else:
             path = path or "~/.kube/config"
-            context = context or config.list_kube_config_contexts(path)[1]["name"]  # type: ignore[no-untyped-call]
-            config.load_kube_config(path, context, configuration, persist_config=False)  # type: ignore[no-untyped-call]
+            context = _load_kubeconfig(path, context, configuration)
         tls = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
         # The certificate authorities of older clusters lack extensions that Python 3.13 asks for, and kubectl does not.
         tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
@@ -61,6 +61,23 @@ def load_credentials(kubeconfig: str | None, context: str | None) -> Credentials
         configuration.proxy or _ambient_proxy(configuration.host),
         configuration,
     )
+
+
+def _load_kubeconfig(paths: str, context: str | None, configuration: Any) -> str | None:
+    """Returns the context. As in kubectl, the first file to name one wins; the client would take the last."""
+    from kubernetes.config import ConfigException, kube_config
+
+    files = [Path(each).expanduser() for each in paths.split(os.pathsep) if each]
+    filled = [str(each) for each in files if not (each.is_file() and each.stat().st_size == 0)]
+    merged = kube_config.KubeConfigMerger(os.pathsep.join(filled))  # type: ignore[no-untyped-call]
+    if merged.config is None:
+        raise ConfigException("it is missing or empty")
+    context = context or next(
+        filter(None, (each.get("current-context") for each in merged.config_files.values())), None
+    )
+    loader = kube_config.KubeConfigLoader(merged.config, context, config_base_path=None)  # type: ignore[no-untyped-call]
+    loader.load_and_set(configuration)  # type: ignore[no-untyped-call]
+    return context
 
 
 def _ambient_proxy(host: str) -> str | None:

@@ -1,6 +1,8 @@
-"""A refused token makes a worker read its kubeconfig again, which must never lead it to another cluster."""
+"""A kubeconfig leads to the cluster that kubectl would choose, and to no other when it is read again."""
 
 import asyncio
+import os
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -70,3 +72,20 @@ async def test_refusals_in_quick_succession_share_one_reading_of_the_kubeconfig(
                 with pytest.raises(Refused, match="may have expired"):
                     await api.get("/")
     assert load.call_count == 1
+
+
+@pytest.mark.parametrize("second", ["current-context: two", "current-context: ''", ""])
+async def test_of_several_files_the_first_to_name_a_context_wins(servers, kubeconfig, tmp_path, second):
+    (tmp_path / "second").write_text(second)
+    paths = [tmp_path / "missing", kubeconfig("one", "good", one=servers.a, two=servers.b), tmp_path / "second"]
+    async with Api(os.pathsep.join(map(str, paths))) as api:
+        assert await api.get("/") == {"name": "a"}
+
+
+async def test_a_kubeconfig_may_be_a_pipe(servers, kubeconfig):
+    reading, writing = os.pipe()
+    os.write(writing, Path(kubeconfig("one", "good", one=servers.a)).read_bytes())
+    os.close(writing)
+    with open(reading):
+        async with Api(f"/dev/fd/{reading}") as api:
+            assert await api.get("/") == {"name": "a"}
