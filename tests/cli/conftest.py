@@ -55,10 +55,11 @@ class Cli:
         return json.loads((await self(*args, "-o", "json", **options)).stdout)
 
     async def refuses(self, *args, exits=2, saying, **options):
-        """One line on stderr, and no data."""
+        """One line on stderr, and no data. A command that takes long may say first what it waits for."""
         done = await self(*args, exits=exits, **options)
-        assert (done.stdout, done.stderr.count("\n")) == ("", 1), done
-        assert saying in done.stderr
+        errors = [line for line in done.stderr.splitlines() if not line.startswith("Waiting until ")]
+        assert (done.stdout, len(errors)) == ("", 1), done
+        assert saying in errors[0]
 
     def background(self, *args, env=None):
         log = self.cluster.folder / f"cli-{len(self._children)}.log"

@@ -60,7 +60,10 @@ async def test_no_worker(lone_cli, cluster, temporal, task_queue, start_worker):
     # This would fail if the command had started one all the same.
     run = await start(cluster, temporal, task_queue, id=usual, restart=True)
     await lone_cli.refuses("pause", "sts/cache", *quick, exits=5, saying="The signal pause is recorded")
+    pausing = lone_cli.background("pause", "sts/cache")
+    await pausing.says("Waiting until the rollout has stopped")
     await start_worker()
+    await pausing.exits(0)
     await run.until(phase="Paused", total=1)
     assert (await cluster.audit()).removed == []
 

@@ -74,7 +74,7 @@ async def status(target: str, place: Place, *, watch: bool, strict: bool, output
 
 async def pause(target: str, place: Place, reason: str) -> Code:
     rollout = await _find(target, place)
-    _report(rollout, progress := await _patiently(rollout.pause(reason), "no removal can land", rollout, place))
+    _report(rollout, progress := await _patiently(rollout.pause(reason), "the rollout has stopped", rollout, place))
     if progress.phase is not Phase.PAUSED and not progress.phase.closed:
         raise Failure(Code.FAILED, "The rollout is not paused: someone resumed or cancelled it meanwhile.")
     return Code.OK
