@@ -50,6 +50,11 @@ class Errand:
         """A lower bound of Temporal's clock, whatever this machine's clock says."""
         return self._info.started_time + timedelta(seconds=time.monotonic() - self._began)
 
+    def check_deadline(self, deadline: datetime) -> None:
+        """Call it right before a request: the workflow counts from the deadline until when that may land."""
+        if self.now() > deadline:
+            raise Stale("the attempt ran past its deadline; the worker or the API server is slow")
+
     async def confirm(self) -> None:
         """Raises unless Temporal still waits for this activity.
 

@@ -42,7 +42,7 @@ async def remove_pods(errand: Errand, request: DeletePods) -> Outcome:
     async def remove(pod: Removal) -> KubeError | None:
         try:
             async with limit:
-                check_deadline(errand, request.deadline)
+                errand.check_deadline(request.deadline)
                 await remove_pod(api, errand.namespace, pod, step.removal)
         except KubeError as error:
             return error
@@ -71,11 +71,6 @@ async def remove_pods(errand: Errand, request: DeletePods) -> Outcome:
             # Someone else may have removed it, and its replacement needs the delay too. The next fresh read tells.
             ledger = ledger.attempted([pod], now)
     return outcome(ledger, next(filter(None, errors), None))
-
-
-def check_deadline(errand: Errand, deadline: datetime) -> None:
-    if errand.now() > deadline:
-        raise Stale("the attempt ran past its deadline; the worker or the API server is slow")
 
 
 async def record(errand: Errand, request: DeletePods) -> None:

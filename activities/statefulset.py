@@ -1,6 +1,7 @@
 """The activities of `StatefulSetRollout`."""
 
 from contextlib import suppress
+from functools import partial
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
@@ -65,7 +66,10 @@ class StatefulSetActivities:
                         return Outcome(ledger=ledger, now=now)
                 else:
                     await task.confirm()
-                    ledger = patched(ledger, step.change, await patch_set(api, namespace, step.change))
+                    generation = await patch_set(
+                        api, namespace, step.change, partial(task.check_deadline, request.deadline)
+                    )
+                    ledger = patched(ledger, step.change, generation)
             except KubeError as error:
                 return Outcome(ledger=ledger.refused(refusal_of(error, step.subject, now)), now=now)
             return Outcome(ledger=ledger.refused(None), now=now)

@@ -2,6 +2,8 @@
 
 import asyncio
 from contextlib import ExitStack
+from datetime import datetime
+from functools import partial
 from typing import assert_never
 
 from temporalio import activity
@@ -12,7 +14,7 @@ from steadyroll.activities.kube.deployments import write_limits, write_restart
 from steadyroll.activities.kube.errors import KubeError, Stale
 from steadyroll.activities.kube.leases import put_lease, read_lease, write_lease
 from steadyroll.activities.news import not_served, wait_for_news
-from steadyroll.activities.refusal import refusal_of
+from steadyroll.activities.refusal import cause_of, refusal_of
 from steadyroll.activities.statefulset import refuse_other_namespaces
 from steadyroll.model.fleet_exchange import (
     WATCH_VERSIONS,
@@ -25,7 +27,7 @@ from steadyroll.model.fleet_exchange import (
     RestartVersion,
     VersionLimits,
 )
-from steadyroll.model.ledger import ATTEMPT_DEADLINE, LANDING, Attempt
+from steadyroll.model.ledger import LANDING, Attempt
 from steadyroll.model.steps import Patch, WriteLease
 from steadyroll.plan.driver import held_by
 from steadyroll.plan.fleet.planner import plan_blind
@@ -51,14 +53,14 @@ class WorkerDeploymentActivities:
         async with errand(self._reach, namespace) as task:
             refuse_other_namespaces(task)
             try:
-                await task.confirm()
                 match step:
                     case ApplyLimits():
-                        return await _apply_limits(task, step)
+                        return await _apply_limits(task, step, request.deadline)
                     case RestartVersion():
-                        await _restart(task, request.lease, step)
+                        await _restart(task, request.lease, step, request.deadline)
                     case Patch(change=change):
                         assert isinstance(change, WriteLease)
+                        await task.confirm()
                         await write_lease(api, namespace, change)
                     case _:
                         assert_never(step)
@@ -67,25 +69,27 @@ class WorkerDeploymentActivities:
             return FleetOutcome()
 
 
-async def _restart(task: Errand, lease_name: str, step: RestartVersion) -> None:
+async def _restart(task: Errand, lease_name: str, step: RestartVersion, deadline: datetime) -> None:
     """The Lease learns of it first, so that a successor knows what may still land."""
     api, version = task.reach.api, step.version
     lease = await read_lease(api, task.namespace, lease_name)
     if not (lease.record and held_by(lease, task.me.run_id)):
         raise Stale(f"Lease {lease_name} has another holder")
-    lands_by = task.now() + ATTEMPT_DEADLINE + LANDING
-    attempt = Attempt(pod=version.name, uid=version.uid, version=step.revision, lands_by=lands_by)
+    # Between the read and the write, or an attempt that has timed out could overwrite its own run's later record.
+    await task.confirm()
+    attempt = Attempt(pod=version.name, uid=version.uid, version=step.revision, lands_by=deadline + LANDING)
     inherited = (each for each in lease.record.attempts if each.adopted and task.now() < each.lands_by)
     await put_lease(api, task.namespace, lease, lease.record.but(attempts=(*inherited, attempt)))
-    await write_restart(api, task.namespace, step, lambda: task.now() < lands_by - LANDING)
+    await write_restart(api, task.namespace, step, partial(task.check_deadline, deadline))
 
 
-async def _apply_limits(task: Errand, step: ApplyLimits) -> FleetOutcome:
+async def _apply_limits(task: Errand, step: ApplyLimits, deadline: datetime) -> FleetOutcome:
+    await task.confirm()
     errors: dict[str, KubeError] = {}
 
     async def write(version: VersionLimits) -> None:
         try:
-            await write_limits(task.reach.api, task.namespace, version)
+            await write_limits(task.reach.api, task.namespace, version, partial(task.check_deadline, deadline))
         except KubeError as error:
             errors[version.uid] = error
 
@@ -94,5 +98,6 @@ async def _apply_limits(task: Errand, step: ApplyLimits) -> FleetOutcome:
     # The refusal is about those that are left, which is the step that the next plan comes to.
     if left := tuple(each for each in step.versions if each.uid in errors):
         refusal = refusal_of(errors[left[0].uid], step.but(versions=left).subject, task.now())
-        return FleetOutcome(refusal=refusal, limited=limited)
+        lost = tuple(each.uid for each in left if cause_of(errors[each.uid]) == "unknown")
+        return FleetOutcome(refusal=refusal, limited=limited, lost=lost)
     return FleetOutcome(limited=limited)

@@ -13,7 +13,7 @@ from steadyroll.model.progress import Progress
 from steadyroll.model.signals import Maintenance
 from steadyroll.model.spec import StatefulSetSpec, Tuning
 from steadyroll.model.state import Mark, State
-from steadyroll.model.steps import Create, Done, Hold, Patch, Pause, Remove, Sleep
+from steadyroll.model.steps import Create, Done, EditSet, Hold, Patch, Pause, Remove, Sleep
 from steadyroll.workflows.rollout import Rollout
 
 
@@ -62,8 +62,11 @@ class StatefulSetRollout(Rollout[State]):
         self.learn(await self.attempt(exchange.DELETE_PODS, request, Outcome, step.subject, step.context))
 
     async def write(self, step: Create | Patch) -> None:
-        request = Write(namespace=self.state.spec.namespace, ledger=self.state.ledger, step=step)
+        deadline = workflow.now() + ATTEMPT_DEADLINE
+        request = Write(namespace=self.state.spec.namespace, ledger=self.state.ledger, step=step, deadline=deadline)
         self.learn(await self.attempt(exchange.WRITE, request, Outcome, step.subject))
+        if isinstance(step, Patch) and isinstance(edit := step.change, EditSet) and self.state.ledger.got_no_reply:
+            self.state = self.state.but(ledger=self.state.ledger.losing({edit.uid: edit.generation}, deadline))
 
     def learn(self, outcome: Outcome | None) -> None:
         if outcome:

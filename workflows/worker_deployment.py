@@ -1,5 +1,6 @@
 """`WorkerDeploymentRollout`: give each version its limits, restart those that are asked for, and keep watching."""
 
+from datetime import datetime
 from typing import assert_never
 
 from temporalio import workflow
@@ -18,7 +19,7 @@ from steadyroll.model.fleet_exchange import (
 )
 from steadyroll.model.fleet_spec import FleetLimits, Restart, WorkerDeploymentSpec
 from steadyroll.model.fleet_state import FleetState
-from steadyroll.model.ledger import LANDING
+from steadyroll.model.ledger import ATTEMPT_DEADLINE, LANDING
 from steadyroll.model.progress import Progress
 from steadyroll.model.steps import Done, Hold, Patch
 from steadyroll.workflows.rollout import Rollout
@@ -42,13 +43,14 @@ class WorkerDeploymentRollout(Rollout[FleetState]):
             decision = await self.decide(
                 WATCH_VERSIONS, lambda shown: FleetWait(state=self.state, shown=shown), FleetDecision
             )
+            deadline = workflow.now() + ATTEMPT_DEADLINE
             match step := decision.step:
                 case ApplyLimits():
-                    await self.apply_limits(step)
+                    await self.apply_limits(step, deadline)
                 case RestartVersion():
-                    await self.restart_version(step)
+                    await self.restart_version(step, deadline)
                 case Patch():
-                    await self.write(step)
+                    await self.write(step, deadline)
                 case Hold():
                     pass  # Published, and the next wait keeps watching.
                 case Done():
@@ -56,22 +58,23 @@ class WorkerDeploymentRollout(Rollout[FleetState]):
                 case _:
                     assert_never(step)
 
-    async def apply_limits(self, step: ApplyLimits) -> None:
-        if outcome := await self.write(step):
-            written = [(each.uid, each.limits) for each in step.versions if each.uid in outcome.limited]
-            self.state = self.state.but(ledger=self.state.ledger.limited(written, workflow.now()))
+    async def apply_limits(self, step: ApplyLimits, deadline: datetime) -> None:
+        outcome = await self.write(step, deadline) or FleetOutcome(lost=tuple(each.uid for each in step.versions))
+        written = [(each.uid, each.limits) for each in step.versions if each.uid in outcome.limited]
+        lost = {each.uid: each.generation for each in step.versions if each.uid in outcome.lost}
+        self.state = self.state.but(ledger=self.state.ledger.limited(written, workflow.now()).losing(lost, deadline))
 
-    async def restart_version(self, step: RestartVersion) -> None:
+    async def restart_version(self, step: RestartVersion, deadline: datetime) -> None:
         """If no answer comes, the Deployment shows whether it landed. Until it cannot any more, `Paused` must wait."""
-        outcome, ledger = await self.write(step), self.state.ledger
+        outcome, ledger = await self.write(step, deadline), self.state.ledger
         if outcome and not outcome.refusal:
             self.state = self.state.but(ledger=ledger.with_first_restart(begun=True, lands_by=None))
-        elif ledger.refusal and ledger.refusal.cause == "unknown":
-            self.state = self.state.but(ledger=ledger.with_first_restart(lands_by=workflow.now() + LANDING))
+        elif ledger.got_no_reply:
+            self.state = self.state.but(ledger=ledger.with_first_restart(lands_by=deadline + LANDING))
 
-    async def write(self, step: FleetWriteStep) -> FleetOutcome | None:
+    async def write(self, step: FleetWriteStep, deadline: datetime) -> FleetOutcome | None:
         target = self.state.target
-        request = FleetWrite(namespace=target.namespace, lease=target.lease_name, step=step)
+        request = FleetWrite(namespace=target.namespace, lease=target.lease_name, step=step, deadline=deadline)
         if outcome := await self.attempt(WRITE_FLEET, request, FleetOutcome, step.subject):
             refusal = outcome.refusal.but(at=workflow.now()) if outcome.refusal else None
             self.state = self.state.but(ledger=self.state.ledger.refused(refusal))

@@ -4,7 +4,7 @@ import asyncio
 import math
 import re
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Self, TypeVar
 
@@ -17,8 +17,10 @@ from steadyroll.model.keys import FIELD_MANAGER
 from steadyroll.model.rights import Right
 
 Json = dict[str, Any]
+Body = Json | Sequence[Json]
 T = TypeVar("T")
 
+JSON_PATCH = "application/json-patch+json"
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 
@@ -93,7 +95,7 @@ class Api:
         self,
         method: str,
         path: str,
-        body: Json | None = None,
+        body: Body | None = None,
         *,
         params: Mapping[str, str] | None = None,
         content_type: str = "application/json",
@@ -143,7 +145,7 @@ class Api:
         method: str,
         path: str,
         params: Mapping[str, str] | None,
-        body: Json | None,
+        body: Body | None,
         content_type: str,
         timeout: float | None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
@@ -165,7 +167,7 @@ class Api:
             raise Unreachable(f"Kubernetes at {self.host} does not answer ({why})") from None
 
     async def _send(
-        self, method: str, path: str, params: Mapping[str, str] | None, body: Json | None, content_type: str
+        self, method: str, path: str, params: Mapping[str, str] | None, body: Body | None, content_type: str
     ) -> aiohttp.ClientResponse:
         credentials = self._credentials
         headers = {} if body is None else {"Content-Type": content_type}

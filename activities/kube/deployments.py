@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from steadyroll.activities.kube.api import MERGE, Api, Json
+from steadyroll.activities.kube.api import JSON_PATCH, MERGE, Api, Body, Json
 from steadyroll.activities.kube.errors import Refused, Stale
 from steadyroll.activities.kube.fleets import FLEET_FEEDS, RESTARTED_AT, parse_deployment, parse_fleet
 from steadyroll.activities.kube.kinds import DEPLOYMENTS
@@ -15,18 +15,36 @@ from steadyroll.model.snapshot import Owner
 _CONFLICTS = 5
 
 
-async def write_limits(api: Api, namespace: str, wanted: VersionLimits) -> None:
-    """The precondition is the UID, not the version: in the middle of a restart, that changes too fast to ever match.
+async def write_limits(api: Api, namespace: str, wanted: VersionLimits, check_deadline: Callable[[], None]) -> None:
+    """The precondition is the generation, not the version: in a restart, that changes too fast to ever match."""
 
-    The server refuses these fields if the strategy has just become `Recreate`.
-    """
-    deployment, _ = await _read(api, namespace, wanted)
-    if deployment.differs_from(wanted.limits):
-        strategy = {"rollingUpdate": wanted.limits.model_dump()}
-        await _patch(api, namespace, wanted.name, {"metadata": {"uid": wanted.uid}, "spec": {"strategy": strategy}})
+    async def is_needed() -> bool:
+        deployment, _ = await _read(api, namespace, wanted)
+        differs = bool(deployment.differs_from(wanted.limits))
+        if differs and deployment.generation != wanted.generation:
+            raise Stale("its spec has just changed")
+        return differs
+
+    if not await is_needed():
+        return
+    operations: list[Json] = [
+        {"op": "test", "path": "/metadata/uid", "value": wanted.uid},
+        {"op": "test", "path": "/metadata/generation", "value": wanted.generation},
+        *(
+            {"op": "add", "path": f"/spec/strategy/rollingUpdate/{field}", "value": value}
+            for field, value in wanted.limits.model_dump().items()
+        ),
+    ]
+    check_deadline()
+    try:
+        await _patch(api, namespace, wanted.name, operations, JSON_PATCH)
+    except Refused as error:
+        # A failed test is a 422 too, and does not say so.
+        if error.status != 422 or await is_needed():
+            raise
 
 
-async def write_restart(api: Api, namespace: str, step: RestartVersion, in_time: Callable[[], bool]) -> None:
+async def write_restart(api: Api, namespace: str, step: RestartVersion, check_deadline: Callable[[], None]) -> None:
     """What `kubectl rollout restart` writes."""
     for _ in range(_CONFLICTS):
         deployment, owner = await _read(api, namespace, step.version)
@@ -38,12 +56,11 @@ async def write_restart(api: Api, namespace: str, step: RestartVersion, in_time:
         fleet = await api.get(FLEET_FEEDS[owner.kind].kind.path(namespace, owner.name))
         if fleet is None or parse_fleet(fleet).braked:
             raise Stale(f"{owner.kind} {owner.name} has just been paused or deleted")
-        if not in_time():
-            raise Stale("its checks took too long")
+        check_deadline()
         template = {"metadata": {"annotations": {RESTARTED_AT: step.stamp}}}
         body = {"metadata": {"resourceVersion": str(deployment.version)}, "spec": {"template": template}}
         try:
-            return await _patch(api, namespace, deployment.name, body)
+            return await _patch(api, namespace, deployment.name, body, MERGE)
         except Refused as error:
             if error.status != 409:
                 raise
@@ -62,6 +79,6 @@ async def _read(api: Api, namespace: str, wanted: VersionLimits) -> tuple[Deploy
     return deployment, deployment.owner
 
 
-async def _patch(api: Api, namespace: str, name: str, body: Json) -> None:
+async def _patch(api: Api, namespace: str, name: str, body: Body, kind: str) -> None:
     params = {"fieldManager": keys.FIELD_MANAGER}
-    await api.request("PATCH", DEPLOYMENTS.path(namespace, name), body, params=params, content_type=MERGE)
+    await api.request("PATCH", DEPLOYMENTS.path(namespace, name), body, params=params, content_type=kind)

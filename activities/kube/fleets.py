@@ -46,6 +46,7 @@ def parse_deployment(raw: Json) -> Deployment | None:
         **fields,
         build_id=fields["labels"].get(_BUILD_ID, ""),
         replicas=spec.get("replicas", 1),
+        generation=meta["generation"],
         observed=status.get("observedGeneration", 0) >= meta["generation"],
         revision=int(revision) if revision.isdecimal() else 0,
         restarted_at=spec["template"]["metadata"].get("annotations", {}).get(RESTARTED_AT),

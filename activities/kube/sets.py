@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Callable
 from typing import assert_never
 
 from steadyroll.activities.kube.api import MERGE, STRATEGIC, Api, Json
@@ -45,7 +46,7 @@ async def read_template(api: Api, namespace: str, set_uid: str, revision: str) -
     return {**raw["data"]["spec"]["template"], "$patch": "replace"}
 
 
-async def patch_set(api: Api, namespace: str, change: SetPatch) -> int:
+async def patch_set(api: Api, namespace: str, change: SetPatch, check_deadline: Callable[[], None]) -> int:
     """Returns the set's generation afterwards."""
     path = SETS.path(namespace, change.name)
     for _ in range(_CONFLICTS):
@@ -54,6 +55,7 @@ async def patch_set(api: Api, namespace: str, change: SetPatch) -> int:
             raise Stale("its spec has just changed")
         body = await _patch(api, namespace, raw, change)
         body.setdefault("metadata", {})["resourceVersion"] = raw["metadata"]["resourceVersion"]
+        check_deadline()
         try:
             patched = await api.request(
                 "PATCH",

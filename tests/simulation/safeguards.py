@@ -41,7 +41,7 @@ def _no_uid_precondition():
 
 
 def _no_deadline():
-    return patch.object(removal, "check_deadline", lambda *_: None)
+    return patch.object(Errand, "check_deadline", lambda *_: None)
 
 
 def _no_confirmation():

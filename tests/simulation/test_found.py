@@ -87,3 +87,11 @@ def test_a_terminate_during_a_slow_read_spares_the_pod():
     log = play(Schedule(Setup(), moves)).log
     removers = {line.split()[1] for line in log if "remove answers" in line}
     assert removers == {"run-1:"}, "\n".join(log)
+
+
+@pytest.mark.parametrize("fault", ["freeze", "land_late"])
+@pytest.mark.parametrize(("stop", "phase"), [("pause", "Paused"), ("cancel", "Cancelled")])
+def test_no_takeover_lands_after_the_rollout_has_stopped(fault, stop, phase):
+    moves = (Move(fault, 8, at="patch"), Move(stop, at="patch"))
+    log = "\n".join(play(Schedule(Setup(work="images", takeover=True, workers=2), moves)).log)
+    assert log.index("run-0: patch answers 200") < log.index(f"run-0 is {phase}"), log

@@ -76,6 +76,8 @@ class Write(Frozen):
     namespace: str
     ledger: Ledger
     step: Create | Patch
+    # For a patch of a set. A pod that is missing is created however late.
+    deadline: datetime
 
 
 class Outcome(Frozen):

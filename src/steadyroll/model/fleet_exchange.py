@@ -1,5 +1,6 @@
 """The steps of a `WorkerDeploymentRollout`, and what it says to its activities. All of it enters the history."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -21,6 +22,8 @@ class VersionLimits(Frozen):
     name: str
     uid: str
     owner_uid: str
+    # The limits are written only to this one.
+    generation: int
     limits: Limits
 
 
@@ -66,9 +69,12 @@ class FleetWrite(Frozen):
     namespace: str
     lease: str
     step: Annotated[FleetWriteStep, Field(discriminator="kind")]
+    deadline: datetime
 
 
 class FleetOutcome(Frozen):
     refusal: Refusal | None = None
     # The UIDs of the Deployments that now have their limits.
     limited: tuple[str, ...] = ()
+    # And of those whose patch got no reply.
+    lost: tuple[str, ...] = ()

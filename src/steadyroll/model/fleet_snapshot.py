@@ -37,6 +37,7 @@ def by_precedence(fleets: Iterable[Fleet]) -> list[Fleet]:
 class Deployment(Resource):
     build_id: str = ""
     replicas: int
+    generation: int = 1
     # Kubernetes has seen the latest spec, so that the status is about it.
     observed: bool = True
     # Counts the changes of the template.

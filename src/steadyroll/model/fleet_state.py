@@ -77,7 +77,8 @@ class FleetLedger(Memory):
     counted_until: datetime | None = None
 
     def attempt_may_land(self, now: datetime) -> bool:
-        return any(now < each for each in (self.inherited_until, *(each.lands_by for each in self.restarts)) if each)
+        restarts = (self.inherited_until, *(each.lands_by for each in self.restarts))
+        return super().attempt_may_land(now) or any(now < each for each in restarts if each)
 
     def with_version(self, uid: str, version: VersionLedger) -> Self:
         return self.but(versions={**self.versions, uid: version})

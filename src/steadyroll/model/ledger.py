@@ -119,12 +119,21 @@ class Doubt(Frozen):
     since: datetime
 
 
+class LostWrite(Frozen):
+    """A patch of a set or a Deployment that got no reply. It can land only on this generation."""
+
+    uid: str
+    generation: int
+    lands_by: datetime
+
+
 class Memory(Frozen):
     """What every kind of rollout remembers."""
 
     # `<lease>/<run>`, once this run has seen itself as the holder.
     held: str | None = None
     refusal: Refusal | None = None
+    lost_writes: tuple[LostWrite, ...] = ()
 
     @property
     def lease_name(self) -> str | None:
@@ -134,7 +143,24 @@ class Memory(Frozen):
         return self.held == f"{self.lease_name}/{run_id}"
 
     def attempt_may_land(self, now: datetime) -> bool:
-        return False
+        return any(now < write.lands_by for write in self.lost_writes)
+
+    @property
+    def got_no_reply(self) -> bool:
+        """Whether the last write's outcome is unknown."""
+        return self.refusal is not None and self.refusal.cause == "unknown"
+
+    def losing(self, generations: Mapping[str, int], deadline: datetime) -> Self:
+        """Note patches that got no reply, by UID. Each stands for the earlier ones of its object too."""
+        lost = (LostWrite(uid=uid, generation=at, lands_by=deadline + LANDING) for uid, at in generations.items())
+        return self.but(lost_writes=(*(each for each in self.lost_writes if each.uid not in generations), *lost))
+
+    def settled(self, generations: Mapping[str, int], now: datetime) -> Self:
+        """Forget the patches that can land no more, given the generations that are seen."""
+        left = tuple(
+            each for each in self.lost_writes if now < each.lands_by and generations.get(each.uid, 0) <= each.generation
+        )
+        return self.but(lost_writes=left)
 
     def refused(self, refusal: Refusal | None) -> Self:
         """Note a write's outcome, counting refusals in a row."""
@@ -160,7 +186,7 @@ class Ledger(Memory):
     doubt: Doubt | None = None
 
     def attempt_may_land(self, now: datetime) -> bool:
-        return any(now < attempt.lands_by for attempt in self.attempts)
+        return super().attempt_may_land(now) or any(now < attempt.lands_by for attempt in self.attempts)
 
     def doubting(self, run_id: str, now: datetime) -> Self:
         """A reset run has the ledger of an earlier time, whose doubt is not its own."""

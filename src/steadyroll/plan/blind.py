@@ -16,7 +16,7 @@ S = TypeVar("S", bound=Said)
 
 _PENDING = hold(
     Reason.REMOVAL_PENDING,
-    "A removal got no reply and may still land. The rollout stops once the outcome is known, within 45 s.",
+    "A removal or a patch got no reply and may still land. The rollout stops once the outcome is known, within 45 s.",
 )
 _IN_DOUBT = hold(
     Reason.REMOVAL_PENDING,
@@ -25,7 +25,7 @@ _IN_DOUBT = hold(
 
 
 def held_for_attempts(step: S, ledger: Memory, now: datetime) -> S | Hold:
-    """`Paused` and the closed phases promise that no pod goes from then on."""
+    """`Paused` and the closed phases promise that no pod goes, and no spec changes, from then on."""
     phase = Reason(step.reason).phase
     # The workflow needs a Pause's own words for its brake; the plan after it reports the pending removal.
     if isinstance(step, Pause):

@@ -19,6 +19,7 @@ def observe(ledger: Ledger, scope: Scope, now: datetime, *, fresh: bool, cancell
     members = {member.name: member for member in scope.members}
     ledger = _with_books(ledger, _books(ledger, scope, cancelled), now)
     ledger = _settle_attempts(ledger, members, now)
+    ledger = ledger.settled({member.sts.uid: member.sts.generation for member in scope.members}, now)
     ledger = _follow_entries(ledger, members, fresh, now)
     if scope.spec.restart and ledger.restart is None and fresh:
         ledger = ledger.but(restart=_restart_mark(scope))

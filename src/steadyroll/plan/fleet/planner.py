@@ -101,6 +101,7 @@ def needs_fresh_snapshot(state: FleetState, decision: FleetDecision) -> bool:
 
 def _observed(view: View) -> View:
     ledger = observe_limits(view).but(fleets={each.kind: each.uid for each in view.fleets})
+    ledger = ledger.settled({each.uid: each.deployment.generation for each in view.versions}, view.now)
     ledger = ledger.but(inherited_until=max((each.lands_by for each in inherited_attempts(view)), default=None))
     if held_by(view.lease, view.me.run_id):
         ledger = ledger.but(held=tenure(view.lease, view.me.run_id))

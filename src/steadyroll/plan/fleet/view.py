@@ -41,7 +41,13 @@ class Version:
 
     @property
     def wanted(self) -> VersionLimits:
-        return VersionLimits(name=self.name, uid=self.uid, owner_uid=self.owner.uid, limits=self.limits)
+        return VersionLimits(
+            name=self.name,
+            uid=self.uid,
+            owner_uid=self.owner.uid,
+            generation=self.deployment.generation,
+            limits=self.limits,
+        )
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,129 @@
+"""A patch that is late, since its worker froze or the network held it, undoes nothing and surprises nobody."""
+
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+from temporalio.client import AsyncActivityCancelledError
+from temporalio.testing import ActivityEnvironment
+
+from steadyroll.activities.context import Reach
+from steadyroll.activities.kube.api import Api
+from steadyroll.activities.kube.leases import put_lease
+from steadyroll.activities.statefulset import StatefulSetActivities
+from steadyroll.activities.worker_deployment import WorkerDeploymentActivities
+from steadyroll.model.exchange import Write
+from steadyroll.model.fleet_exchange import ApplyLimits, FleetWrite, RestartVersion, VersionLimits
+from steadyroll.model.fleet_spec import Limits
+from steadyroll.model.lease import Holder, Lease, Record
+from steadyroll.model.ledger import Ledger, SetLedger
+from steadyroll.model.steps import EditSet, Patch
+from tests.support.fleets import DEFAULT, Fleet
+from tests.support.waiting import until
+
+SAID = {"reason": "", "message": ""}
+NOW = datetime(2026, 1, 1, tzinfo=UTC)
+PASSED, AHEAD = NOW - timedelta(seconds=1), NOW + timedelta(hours=1)
+
+
+async def test_late_limits_do_not_overwrite_newer_ones(cluster, temporal, start_worker, proxy):
+    fleet = await Fleet.create(cluster, {"v1": 0})
+    worker = await start_worker(kubeconfig=proxy.kubeconfig)
+    held = proxy.hold("PATCH", "deployments/orders-v1")
+    run = await fleet.start(temporal, worker.task_queue, maxUnavailablePerVersion="50%", enforce=False)
+    late = await held.hit()
+    worker.kill()
+    await run.signal("configure", {"maxUnavailablePerVersion": 1})
+    await worker.restart()
+    await run.ends("Completed")
+
+    held.lift()
+    await until(lambda: late.status)
+    assert (await fleet.limits("v1"))["maxUnavailable"] == 1
+
+
+@pytest.mark.parametrize("unheard", ["the worker died", "the gateway gave up"])
+async def test_paused_waits_for_limits_that_may_still_land(cluster, temporal, start_worker, proxy, unheard):
+    fleet = await Fleet.create(cluster, {"v1": 0})
+    worker = await start_worker(kubeconfig=proxy.kubeconfig)
+    held = proxy.hold("PATCH", "deployments/orders-v1")
+    run = await fleet.start(temporal, worker.task_queue)
+    await held.hit()
+    await run.signal("pause")
+    if unheard == "the worker died":
+        worker.kill()
+        await worker.restart()
+    else:
+        proxy.answer("PATCH", "deployments/orders-v1", 504)
+        held.lift()
+    await run.until(phase="Rolling", reason="RemovalPending")
+
+    # Any change of the spec shuts the patch out.
+    await fleet.patch("v1", {"minReadySeconds": 1})
+    await run.until(phase="Paused")
+    held.lift()
+    if unheard == "the worker died":
+        await until(lambda: held.hits[0].status)
+    assert await fleet.limits("v1") == DEFAULT
+
+
+@asynccontextmanager
+async def worker_at(proxy, wanted=lambda: True):
+    """Runs single activities at `NOW`. Temporal confirms them for as long as `wanted()`."""
+
+    async def heartbeat():
+        if not wanted():
+            raise AsyncActivityCancelledError
+
+    environment = ActivityEnvironment(
+        SimpleNamespace(get_async_activity_handle=lambda **_: SimpleNamespace(heartbeat=heartbeat))
+    )
+    environment.info = replace(environment.info, started_time=NOW, workflow_run_id="run")
+    async with Api(str(proxy.kubeconfig)) as api:
+        yield environment.run, Reach(api, watches=None)
+
+
+async def fleet_write(cluster, kind, deadline):
+    fleet = await Fleet.create(cluster, {"v1": 0})
+    meta = (await fleet.deployment("v1"))["metadata"]
+    version = VersionLimits(
+        name=meta["name"],
+        uid=meta["uid"],
+        owner_uid=fleet.resource["metadata"]["uid"],
+        generation=meta["generation"],
+        limits=Limits(max_unavailable="25%" if kind == "restart" else 1),
+    )
+    async with Api(str(cluster.kubeconfig)) as api:
+        record = Record(holder=Holder(temporal_namespace="default", workflow_id="mine", run_id="run"))
+        await put_lease(api, cluster.namespace, Lease("lease"), record)
+    restart = RestartVersion(**SAID, version=version, revision=1, stamp="2026-01-01T00:00:00Z")
+    step = restart if kind == "restart" else ApplyLimits(**SAID, versions=(version,))
+    return FleetWrite(namespace=cluster.namespace, lease="lease", step=step, deadline=deadline)
+
+
+async def test_a_restart_that_times_out_while_it_reads_the_lease_writes_nothing(cluster, proxy):
+    request = await fleet_write(cluster, "restart", AHEAD)
+    async with worker_at(proxy, wanted=lambda: not proxy.requests) as (run, reach):
+        outcome = await run(WorkerDeploymentActivities(reach).write_fleet, request)
+    assert proxy.writes == []
+    assert "did not confirm" in outcome.refusal.message
+
+
+@pytest.mark.parametrize("deadline", [AHEAD, PASSED], ids=["in time", "late"])
+@pytest.mark.parametrize("kind", ["restart", "limits", "images"])
+async def test_no_patch_is_sent_after_the_deadline_of_its_workflow(cluster, proxy, kind, deadline):
+    async with worker_at(proxy) as (run, reach):
+        if kind == "images":
+            await cluster.make_set("cache", 0)
+            uid = (await cluster.get("statefulsets", "cache"))["metadata"]["uid"]
+            step = Patch(
+                **SAID, change=EditSet(name="cache", uid=uid, generation=1, revision="", images={"main": "v2"})
+            )
+            ledger = Ledger(sets={"cache": SetLedger(uid=uid)})
+            request = Write(namespace=cluster.namespace, ledger=ledger, step=step, deadline=deadline)
+            await run(StatefulSetActivities(reach).write, request)
+        else:
+            await run(WorkerDeploymentActivities(reach).write_fleet, await fleet_write(cluster, kind, deadline))
+    assert [each.status for each in proxy.writes if each.method == "PATCH"] == ([200] if deadline == AHEAD else [])
