@@ -22,7 +22,7 @@ async def write_limits(api: Api, namespace: str, wanted: VersionLimits, check_de
         deployment, _ = await _read(api, namespace, wanted)
         differs = bool(deployment.differs_from(wanted.limits))
         if differs and deployment.generation != wanted.generation:
-            raise Stale("its spec has just changed")
+            raise Stale("something changes its spec, such as replicas, faster than a write can follow")
         return differs
 
     if not await is_needed():

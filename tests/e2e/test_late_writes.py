@@ -1,5 +1,6 @@
 """A patch that is late, since its worker froze or the network held it, undoes nothing and surprises nobody."""
 
+import asyncio
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -63,10 +64,10 @@ async def test_paused_waits_for_limits_that_may_still_land(cluster, temporal, st
     # Any change of the spec shuts the patch out.
     await fleet.patch("v1", {"minReadySeconds": 1})
     await run.until(phase="Paused")
-    held.lift()
     if unheard == "the worker died":
+        held.lift()
         await until(lambda: held.hits[0].status)
-    assert await fleet.limits("v1") == DEFAULT
+        assert await fleet.limits("v1") == DEFAULT
 
 
 @asynccontextmanager
@@ -109,6 +110,22 @@ async def test_a_restart_that_times_out_while_it_reads_the_lease_writes_nothing(
         outcome = await run(WorkerDeploymentActivities(reach).write_fleet, request)
     assert proxy.writes == []
     assert "did not confirm" in outcome.refusal.message
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "cause"),
+    [({"minReadySeconds": 1}, "stale"), ({"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}, None)],
+)
+async def test_limits_that_another_edit_overtakes_are_not_called_invalid(cluster, proxy, meanwhile, cause):
+    request = await fleet_write(cluster, "limits", AHEAD)
+    held = proxy.hold("PATCH", "deployments/orders-v1")
+    async with worker_at(proxy) as (run, reach):
+        writing = asyncio.create_task(run(WorkerDeploymentActivities(reach).write_fleet, request))
+        late = await held.hit()
+        await cluster.patch("deployments", "orders-v1", {"spec": meanwhile})
+        held.lift()
+        outcome = await writing
+    assert (late.status, outcome.refusal and outcome.refusal.cause) == (422, cause)
 
 
 @pytest.mark.parametrize("deadline", [AHEAD, PASSED], ids=["in time", "late"])

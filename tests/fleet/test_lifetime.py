@@ -4,6 +4,7 @@ import pytest
 
 from steadyroll.model.exchange import Shown
 from steadyroll.model.lease import Lease
+from steadyroll.model.ledger import ATTEMPT_DEADLINE
 from steadyroll.plan.change import change_of
 from tests.fleet.builders import ROLLING, Scene, fleet, owner, version, writes
 
@@ -41,6 +42,16 @@ def test_the_lease_records_each_change_that_is_followed():
         scene.fleets = annotated(text, **{"steadyroll/auto": "true"})
         scene.plan()
         assert scene.lease.record.sets["orders"].change == change_of(scene.fleets[0]) is not None
+
+
+@pytest.mark.parametrize(("after", "generation", "phase"), [(44, 1, "Rolling"), (46, 1, "Paused"), (1, 2, "Paused")])
+def test_paused_waits_for_unanswered_limits_only_while_they_can_land(after, generation, phase):
+    scene = Scene(version(max_unavailable="25%"))
+    scene.plan()
+    scene.state = scene.state.but(ledger=scene.state.ledger.losing({"v1": 1}, scene.now + ATTEMPT_DEADLINE))
+    scene.fleets = (fleet(annotations={"steadyroll/paused": "true"}),)
+    scene.change(generation=generation)
+    assert scene.plan(after).progress.phase == phase
 
 
 def test_a_rollout_whose_lease_is_taken_ends():

@@ -25,7 +25,7 @@ _IN_DOUBT = hold(
 
 
 def held_for_attempts(step: S, ledger: Memory, now: datetime) -> S | Hold:
-    """`Paused` and the closed phases promise that no pod goes, and no spec changes, from then on."""
+    """`Paused` and the closed phases promise that no pod goes, and no template or limit changes, from then on."""
     phase = Reason(step.reason).phase
     # The workflow needs a Pause's own words for its brake; the plan after it reports the pending removal.
     if isinstance(step, Pause):
