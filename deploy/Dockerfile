@@ -1,4 +1,4 @@
-# From the root of the checkout: docker build --file deploy/Dockerfile --tag steadyroll:0.1.0 .
+# From the root of the checkout: docker build --file deploy/Dockerfile --tag steadyroll:0.2.0 .
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY pyproject.toml requirements-dev.txt README.md LICENSE worker.py ./

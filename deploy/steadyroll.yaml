@@ -94,7 +94,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: worker
-          image: "steadyroll:0.1.0"
+          image: "steadyroll:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - worker

@@ -1,5 +1,5 @@
 # No image is published. This is the tag of the build in docs/install.md: push it, and give its name here.
-image: steadyroll:0.1.0
+image: steadyroll:0.2.0
 imagePullPolicy: IfNotPresent
 imagePullSecrets: []
 

@@ -115,3 +115,9 @@ class Progress(Frozen):
     pending_signals: int = 0
     sets: tuple[SetProgress, ...] = ()
     versions: tuple[VersionProgress, ...] = ()
+    # The reason of a stall that lasts, also while the phase is Paused.
+    stall: str | None = None
+    # When the latest restart of a StatefulSet was asked for, by input or by signal.
+    restarted_at: datetime | None = None
+    # None from a worker before 0.2.0.
+    worker_version: str | None = None

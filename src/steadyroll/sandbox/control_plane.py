@@ -20,6 +20,7 @@ CONTROLLERS = (
     "disruption",
     "garbagecollector",
     "serviceaccount",
+    "resourcequota",
     "namespace",
     "resourcequota",
     "pvc-protection",
