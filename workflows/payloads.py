@@ -1,15 +1,18 @@
 """Decodes what people send without ever raising: an exception would drop a signal, or fail a task for ever."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from pydantic_core import to_json
+from temporalio import workflow
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 from temporalio.contrib.pydantic import PydanticPayloadConverter
 from temporalio.converter import DataConverter
 
 from steadyroll.model.base import MAX_INPUT_BYTES, InputError
+from steadyroll.model.forms import other_forms_if
 
 
 class _Forgiving(PydanticPayloadConverter):
@@ -29,6 +32,11 @@ class _Forgiving(PydanticPayloadConverter):
 
 
 DATA_CONVERTER = DataConverter(payload_converter_class=_Forgiving)
+
+
+def as_recorded() -> AbstractContextManager[None]:
+    """For parsing a payload in a workflow. 0.1.0 refused `Rollback` and `3.0`, so a replay of its runs must too."""
+    return other_forms_if(lambda: workflow.patched("other-forms"))
 
 
 def the_payload(args: Sequence[object]) -> object:

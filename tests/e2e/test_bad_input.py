@@ -91,3 +91,14 @@ async def test_an_unreadable_maintenance_annotation_blocks_before_any_write(clus
     await cluster.annotate("cache", {"steadyroll/maintenance": "0,1"})
     await run.ends("CompletedWithSkips", skipped=["cache-0", "cache-1"])
     assert (await cluster.audit()).removed == []
+
+
+async def test_nested_merge_keys_block_their_own_rollout_and_other_forms_then_work(cluster, roll):
+    bomb = "a0: &a0 {k: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(18))
+    before = await cluster.make_set("cache", 3, annotations={"steadyroll/spec": bomb})
+    run = await roll(restart=True, onStall="Rollback", removal="Evict", maxUnavailable=1.0)
+    await run.until("merge keys expand", phase="Blocked")
+    await assert_untouched(cluster, before)
+    await cluster.annotate("cache", {"steadyroll/spec": "{order: Ascending, maintenance: [1.0]}"})
+    await run.ends("CompletedWithSkips", skipped=["cache-1"])
+    assert (await cluster.audit()).removed == ["cache-0", "cache-2"]

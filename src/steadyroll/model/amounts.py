@@ -6,12 +6,12 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from steadyroll.model.base import quoted
+from steadyroll.model.forms import number_text
 
 
 def parse_amount(value: object, least: int = 1) -> int | str:
-    """A count as an int (also from `"2"`), a percent as a string such as `"25%"`."""
-    text = str(value).strip() if isinstance(value, int | str) else ""
-    if match := re.fullmatch(r"([0-9]{1,9})(%?)", text):
+    """A count as an int (also from `"2"` or `2.0`), a percent as a string such as `"25%"`."""
+    if match := re.fullmatch(r"([0-9]{1,9})(%?)", number_text(value)):
         number, percent = int(match[1]), match[2]
         if number >= least and not (percent and number > 100):
             return f"{number}%" if percent else number

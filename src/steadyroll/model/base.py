@@ -14,6 +14,7 @@ from pydantic import (
     model_serializer,
     model_validator,
 )
+from pydantic_core import ErrorDetails
 
 MAX_INPUT_BYTES = 64 * 1024
 MAX_PODS = 10_000
@@ -42,6 +43,19 @@ class InputError(ValueError):
     """Input that cannot be used. The message names the field and the way out."""
 
 
+_COMPLAINTS = {
+    "string_type": "is not a text; write one, in quotes",
+    "string_unicode": "is not valid Unicode; remove the broken character",
+}
+
+
+def _problem(error: ErrorDetails) -> str:
+    at = ".".join(repr(str(part)[:80])[1:-1] for part in error["loc"])
+    complaint = _COMPLAINTS.get(error["type"])
+    what = f"{quoted(error['input'])} {complaint}" if complaint else error["msg"].removeprefix("Value error, ")
+    return f"{at}: {what}" if at else what
+
+
 class Frozen(BaseModel):
     """camelCase on the wire. Unknown fields are dropped, so workers of two releases can share a queue."""
 
@@ -55,7 +69,8 @@ class Frozen(BaseModel):
 class Input(Frozen):
     """Refuses unknown fields, and remembers which were given, since those beat an object's annotations."""
 
-    model_config = ConfigDict(extra="forbid")
+    # Any limit on texts makes pydantic refuse a lone surrogate, which could not be serialised later.
+    model_config = ConfigDict(extra="forbid", str_min_length=0)
 
     @classmethod
     def parse(cls, raw: object) -> Self:
@@ -63,11 +78,7 @@ class Input(Frozen):
         try:
             return cls.model_validate(raw)
         except ValidationError as error:
-            problems = [
-                (".".join(str(part)[:80] for part in each["loc"]), each["msg"].removeprefix("Value error, "))
-                for each in error.errors()[:3]
-            ]
-            raise InputError("; ".join(f"{at}: {what}" if at else what for at, what in problems)) from None
+            raise InputError("; ".join(map(_problem, error.errors()[:3]))) from None
 
     def given(self) -> dict[str, object]:
         """The fields that were spelt out."""

@@ -16,8 +16,16 @@ _PART = re.compile(rf"({_NUMBER})({'|'.join(_UNITS)})")
 _ISO = TypeAdapter(timedelta)
 
 
+class Base60(str):
+    """YAML's unquoted `1:30`. It is 90 seconds as a duration, and no number anywhere else."""
+
+    FORM = re.compile(r"[0-9]{1,9}(?::[0-5]?[0-9]){1,2}(?:\.[0-9]{0,9})?")
+
+
 def _seconds(value: object) -> float:
     match value:
+        case Base60():
+            return sum(float(part) * 60.0**place for place, part in enumerate(reversed(value.split(":"))))
         case timedelta():
             return value.total_seconds()
         case int() | float() if not isinstance(value, bool):
@@ -33,8 +41,8 @@ def _seconds(value: object) -> float:
 
 def parse_duration(value: object) -> timedelta:
     try:
-        seconds = _seconds(value.strip() if isinstance(value, str) else value)
-    except ValueError:
+        seconds = _seconds(value.strip() if isinstance(value, str) and not isinstance(value, Base60) else value)
+    except (ValueError, OverflowError):
         raise ValueError(f"{quoted(value)} is not a duration; write 30s, 1m30s, PT30S or a number of seconds") from None
     if not 0 <= seconds <= LONGEST.total_seconds():
         raise ValueError(f"{quoted(value)} is out of range; a duration is from 0 to {LONGEST.days} days")

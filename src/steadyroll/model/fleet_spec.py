@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, StrictBool, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from steadyroll.model.amounts import parse_amount
-from steadyroll.model.base import Input, InputError, quoted, suggestion
-from steadyroll.model.names import Name, Namespace
+from steadyroll.model.base import Input, InputError, quoted
+from steadyroll.model.forms import Switch, one_of, plain_keys, trimmed, word
+from steadyroll.model.names import Name, Namespace, Uid
 from steadyroll.model.target import Target
 
 RoleName = Literal["current", "target", "deprecated"]
@@ -16,20 +17,14 @@ ROLES: tuple[RoleName, ...] = get_args(RoleName)
 NO_ROOM = "maxUnavailable and maxSurge are both 0, so no pod could ever be replaced; raise one of them"
 
 
-def _role(value: object) -> object:
-    if value not in ROLES:
-        raise ValueError(f"unknown role {quoted(value)}; {suggestion(str(value), list(ROLES))}")
-    return value
-
-
 def _build_id(value: object) -> object:
     if not isinstance(value, str) or not 0 < len(value) <= 255:
         raise ValueError(f"{quoted(value)} is not a build ID: give a text of 1 to 255 characters, in quotes")
-    return value
+    return trimmed(value)
 
 
 Limit = Annotated[int | str, BeforeValidator(lambda value: parse_amount(value, least=0))]
-Role = Annotated[RoleName, BeforeValidator(_role)]
+Role = Annotated[RoleName, one_of(RoleName, "role")]
 BuildId = Annotated[str, BeforeValidator(_build_id)]
 
 
@@ -52,8 +47,10 @@ class FleetLimits(Input):
 
     max_unavailable_per_version: Limit | None = None
     max_surge_per_version: Limit | None = None
-    roles: Mapping[Role, Limits] = Field(default_factory=dict)
-    build_ids: Annotated[Mapping[BuildId, Limits], Field(max_length=200)] = Field(default_factory=dict)
+    roles: Annotated[Mapping[Role, Limits], plain_keys(word)] = Field(default_factory=dict)
+    build_ids: Annotated[Mapping[BuildId, Limits], Field(max_length=200), plain_keys(trimmed)] = Field(
+        default_factory=dict
+    )
 
     def limits_for(self, role: RoleName | None, build_id: str | None) -> Limits:
         limits = Limits(max_unavailable=self.max_unavailable_per_version, max_surge=self.max_surge_per_version)
@@ -81,8 +78,8 @@ class FleetLimits(Input):
 class FleetPolicy(FleetLimits):
     """The settings that the annotation `steadyroll/spec` can give."""
 
-    enforce: StrictBool = True
-    paused: StrictBool = False
+    enforce: Switch = True
+    paused: Switch = False
 
 
 class WorkerDeploymentSpec(FleetPolicy):
@@ -93,9 +90,9 @@ class WorkerDeploymentSpec(FleetPolicy):
 
     namespace: Namespace = "default"
     name: Name
-    uid: Annotated[str, Field(min_length=1, max_length=128)] | None = None
-    restart: StrictBool = False
-    steal_lease: StrictBool = False
+    uid: Uid | None = None
+    restart: Switch = False
+    steal_lease: Switch = False
 
     @property
     def target(self) -> Target:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from steadyroll.model.base import MAX_PODS, quoted
+from steadyroll.model.forms import Trimmed, number_text, trimmed
 
 _LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _NAME = rf"{_LABEL}(?:\.{_LABEL})*"
@@ -21,12 +22,14 @@ def _matching(pattern: str, longest: int, what: str) -> Callable[[str], str]:
     return check
 
 
-Namespace = Annotated[str, AfterValidator(_matching(_LABEL, 63, "a namespace: use a-z, 0-9 and '-'"))]
-Name = Annotated[str, AfterValidator(_matching(_NAME, 253, "an object's name: use a-z, 0-9, '-' and '.'"))]
+Namespace = Annotated[Trimmed, AfterValidator(_matching(_LABEL, 63, "a namespace: use a-z, 0-9 and '-'"))]
+Name = Annotated[Trimmed, AfterValidator(_matching(_NAME, 253, "an object's name: use a-z, 0-9, '-' and '.'"))]
 GroupName = Annotated[
-    str, AfterValidator(_matching(r"[A-Za-z0-9](?:[-\w.]*[A-Za-z0-9])?", 63, "a label value: use A-z, 0-9 and '-_.'"))
+    Trimmed,
+    AfterValidator(_matching(r"[A-Za-z0-9](?:[-\w.]*[A-Za-z0-9])?", 63, "a label value: use A-z, 0-9 and '-_.'")),
 ]
-Image = Annotated[str, AfterValidator(_matching(r"[!-~]+", 1024, "an image reference: use no spaces"))]
+Image = Annotated[Trimmed, AfterValidator(_matching(r"[!-~]+", 1024, "an image reference: use no spaces"))]
+Uid = Annotated[str, Field(min_length=1, max_length=128), BeforeValidator(trimmed)]
 
 
 def split_pod_name(name: str) -> tuple[str, int]:
@@ -36,8 +39,8 @@ def split_pod_name(name: str) -> tuple[str, int]:
 
 
 def parse_pod(value: object) -> int | str:
-    """An ordinal as an int (also from `"3"`), or a pod name."""
-    text = str(value).strip() if isinstance(value, int | str) else ""
+    """An ordinal as an int (also from `"3"` or `3.0`), or a pod name."""
+    text = number_text(value)
     if re.fullmatch(r"[0-9]{1,10}", text):
         return int(text)
     if len(text) <= 253 and re.fullmatch(rf"{_NAME}-(?:0|[1-9][0-9]{{0,9}})", text):

@@ -4,16 +4,20 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StrictBool, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from steadyroll.model.amounts import Amount, parse_amount
 from steadyroll.model.base import Input
 from steadyroll.model.durations import Duration, Timeout
-from steadyroll.model.names import GroupName, Image, Name, Namespace, Pods, pod_names
+from steadyroll.model.forms import Switch, one_of, plain_keys, trimmed, word
+from steadyroll.model.names import GroupName, Image, Name, Namespace, Pods, Uid, pod_names
 from steadyroll.model.target import Target
 
 Bound = Annotated[float, Field(allow_inf_nan=False)]
-Checkpoint = Annotated[int | str, BeforeValidator(lambda value: value if value == "set" else parse_amount(value))]
+Checkpoint = Annotated[int | str, BeforeValidator(lambda value: "set" if word(value) == "set" else parse_amount(value))]
+Removal = Literal["evict", "delete"]
+Order = Literal["descending", "ascending"]
+OnStall = Literal["wait", "fail", "rollback"]
 
 
 class Gate(Input):
@@ -40,21 +44,21 @@ class Tuning(Input):
     delay: Duration | None = None
     max_unavailable: Amount | None = None
     ready_timeout: Timeout = timedelta(minutes=15)
-    removal: Literal["evict", "delete"] = "evict"
+    removal: Annotated[Removal, one_of(Removal, "way to remove")] = "evict"
 
 
 class Policy(Tuning):
     """How to roll: the settings that the annotation `steadyroll/spec` can give."""
 
     maintenance: Pods = ()
-    paused: StrictBool = False
-    order: Literal["descending", "ascending"] = "descending"
+    paused: Switch = False
+    order: Annotated[Order, one_of(Order, "order")] = "descending"
     last: Pods = ()
-    on_stall: Literal["wait", "fail", "rollback"] = "wait"
-    wait_for_maintenance: StrictBool | None = None
-    maintenance_spends_budget: StrictBool = False
-    create_blocked_pods: StrictBool = True
-    ignore_other_driver: StrictBool = False
+    on_stall: Annotated[OnStall, one_of(OnStall, "action")] = "wait"
+    wait_for_maintenance: Switch | None = None
+    maintenance_spends_budget: Switch = False
+    create_blocked_pods: Switch = True
+    ignore_other_driver: Switch = False
     set_delay: Duration = timedelta(0)
     pause_after: Annotated[Sequence[Checkpoint], Field(max_length=100)] = ()
     gates: Annotated[Sequence[Gate], Field(max_length=20)] = ()
@@ -66,13 +70,13 @@ class StatefulSetSpec(Policy):
     namespace: Namespace = "default"
     name: Name | None = None
     group: GroupName | None = None
-    uid: Annotated[str, Field(min_length=1, max_length=128)] | None = None
-    images: Mapping[str, Image] = Field(default_factory=dict)
-    restart: StrictBool = False
-    undo: StrictBool = False
-    release: StrictBool = False
-    steal_lease: StrictBool = False
-    auto: StrictBool = False
+    uid: Uid | None = None
+    images: Annotated[Mapping[str, Image], plain_keys(trimmed)] = Field(default_factory=dict)
+    restart: Switch = False
+    undo: Switch = False
+    release: Switch = False
+    steal_lease: Switch = False
+    auto: Switch = False
 
     @property
     def target(self) -> Target:
