@@ -53,6 +53,7 @@ BAD = {
     "a key twice in a merge": ("<<: {maintenance: 1, maintenance: 2}", "given twice"),
     "a lone surrogate": (r'gates: [{prometheus: "\ud800", atLeast: 1}]', "not valid Unicode"),
     "a character that there is not": (r'delay: "\UFFFFFFFF"', "neither YAML nor JSON"),
+    "a no-break space": ("delay:\xa01\nlast: 1", r"line 2, near 'delay:\\xa01"),
     "NUL": ("delay: 1\0", "#x0000"),
     "two documents": ("delay: 1\n---\nmaintenance: 1", "2 documents"),
 }

@@ -117,6 +117,15 @@ def _check_shape(value: object, depth: int = 1) -> None:
             _check_shape(each, depth + 1)
 
 
+def _syntax_problem(error: Exception) -> str:
+    if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark) and mark.buffer:
+        # The text up to the fault is quoted, so that a tab or a no-break space shows.
+        near = mark.buffer[max(0, mark.pointer - 40) : mark.pointer + 10].rstrip("\0")
+        problem = ", ".join(filter(None, (error.context, error.problem)))
+        return f"line {mark.line + 1}, near {quoted(near)}: {problem[:200]}"
+    return " ".join(str(error).split())[:300]
+
+
 def decode(text: str | bytes, *, unique_keys: bool = True) -> object:
     """The document, None if there is none, or `InputError`."""
     try:
@@ -133,6 +142,6 @@ def decode(text: str | bytes, *, unique_keys: bool = True) -> object:
         raise InputError(f"byte {error.start + 1} is not valid text; save it as UTF-8") from None
     except Exception as error:
         # PyYAML lets built-in errors through, and which ones depends on its version.
-        raise InputError(f"it is neither YAML nor JSON: {' '.join(str(error).split())[:300]}") from None
+        raise InputError(f"it is neither YAML nor JSON: {_syntax_problem(error)}") from None
     _check_shape(document)
     return document
