@@ -5,5 +5,6 @@ The workflow class, the activities, the watches and the planner are the real one
 people do meanwhile. Once it is over, people do only what the rollout's messages tell them. `tests.support.promises`
 then judges the model's pod events.
 
-Not modelled: gates, owners, partitions, missing rights, field managers, and the encoding of payloads.
+Not modelled: gates, owners, quotas, field managers, the encoding of payloads, and the lack of any right but that to
+create pods.
 """

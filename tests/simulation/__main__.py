@@ -5,19 +5,21 @@ import gc
 import sys
 import time
 from collections import Counter
+from functools import partial
 from multiprocessing import Pool
 
 from tests.simulation.schedule import generate, shrink
 from tests.simulation.world import play
 
 
-def judge(seed):
+def judge(seed, shrink_for):
     """What the schedule exercised, and what is wrong, if anything."""
     result = play(generate(seed))
     if not result.broken:
         return result.counts, None
+    result.counts.update(f"broke {promise}" for promise in result.promises)
     promise = result.broken[0].promise
-    small = shrink(generate(seed), lambda schedule: promise in play(schedule).promises)
+    small = shrink(generate(seed), lambda schedule: promise in play(schedule).promises, shrink_for)
     return result.counts, f"Seed {seed} breaks a promise. Shrunk:\n  {small}\n  {play(small).broken[0]}"
 
 
@@ -31,13 +33,15 @@ def main():
     parser.add_argument("--schedules", type=int, help="how many to play (default: 10000, or 1 with --seed)")
     parser.add_argument("--seed", type=int, help="the first seed (default: 0)")
     parser.add_argument("--jobs", type=int, help="how many processes (default: one for each core)")
+    parser.add_argument("--shrink-for", type=float, default=20, help="seconds for each failure (default: 20)")
     options = parser.parse_args()
     first, count = options.seed or 0, options.schedules or (10_000 if options.seed is None else 1)
     if count == 1:
         print(generate(first), *play(generate(first)).log, sep="\n")
     counts, failures, began = Counter(), 0, time.monotonic()
     with Pool(options.jobs, _collect_seldom) as pool:
-        for done, (exercised, failure) in enumerate(pool.imap(judge, range(first, first + count)), 1):
+        results = pool.imap(partial(judge, shrink_for=options.shrink_for), range(first, first + count))
+        for done, (exercised, failure) in enumerate(results, 1):
             counts += exercised
             if failure:
                 failures += 1

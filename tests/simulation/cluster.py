@@ -1,65 +1,15 @@
 """A model cluster: its objects, the StatefulSet controller and the kubelet. It records what happens to pods."""
 
 import itertools
-from dataclasses import dataclass, field
 
-from tests.simulation.clock import date
+from tests.simulation.objects import CHURNING, Claim, Pod, Set, is_bad
+from tests.simulation.raw import failed_create, raw_pod, raw_set
 from tests.support.audit import PodEvent
+from tests.support.story import EVERY
 
-
-def _stamp(seconds):
-    return date(int(seconds)).isoformat()
-
-
-def is_bad(image):
-    return image.startswith("bad")
-
-
-@dataclass
-class Set:
-    name: str
-    replicas: int
-    strategy: dict
-    labels: dict
-    image: str = "v1"
-    annotations: dict = field(default_factory=dict)
-    generation: int = 1
-    version: int = 0
-    observed: int = 1
-    update_image: str = "v1"
-    current_image: str = "v1"
-    history: list = field(default_factory=lambda: ["v1"])
-    # Then a pod that Kubernetes rolls by itself is steadyroll's doing.
-    last_edited_by_worker: bool = False
-
-    @property
-    def owner(self):
-        return {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": self.name, "uid": self.name, "controller": True}
-
-
-@dataclass
-class Pod:
-    name: str
-    owner: Set
-    uid: str
-    image: str
-    created: float
-    transition: float
-    version: int = 0
-    state: str = "unready"
-    started: bool = False
-
-    @property
-    def ordinal(self):
-        return int(self.name.rpartition("-")[2])
-
-
-@dataclass
-class Claim:
-    uid: str
-    # Either way it goes with its pod.
-    deleted_at: float | None = None
-    owned_at: float | None = None
+REFUSAL = 'admission webhook "policy.example" denied the request'
+_RETRY_CREATE = 2
+_FAILS_AFTER = 3
 
 
 class Cluster:
@@ -68,14 +18,18 @@ class Cluster:
         self.sets, self.pods, self.claims, self.leases, self.budgets = {}, {}, {}, {}, {}
         # The pods whose node is down: they are not Ready, and nor is any successor.
         self.sick = set()
+        # The image whose pods admission refuses, or EVERY; and by pod, the controller's last Event about that.
+        self.refused, self.complaints = None, {}
+        self.may_create = setup.may_create
         self.events, self.changes, self.watchers = [], [], []
-        self._uids, self._reconciling = itertools.count(), False
+        self._uids, self._reconciling, self._retrying = itertools.count(), False, False
         for name in "abc"[: setup.sets]:
-            strategy = {"type": "RollingUpdate", "rollingUpdate": {}} if setup.takeover else {"type": "OnDelete"}
-            sts = self.sets[name] = Set(name, setup.replicas, strategy, {})
+            strategy = self.rolling_update if setup.takeover else {"type": "OnDelete"}
+            sts = self.sets[name] = Set(name, setup.replicas, strategy, {}, uid=name)
             if setup.sets > 1:
                 sts.labels["steadyroll/group"] = "g"
             self.story.note("min_ready", name, setup.min_ready)
+            self.story.note("partition", name, sts.partition)
             self.edit(sts)
             for ordinal in range(sts.replicas):
                 pod = self._add(f"{name}-{ordinal}", sts, sts.image, at=-100)
@@ -87,9 +41,18 @@ class Cluster:
     def version(self):
         return len(self.changes)
 
+    @property
+    def rolling_update(self):
+        partition = self.setup.partition
+        return {"type": "RollingUpdate", "rollingUpdate": {"partition": partition} if partition else {}}
+
+    @property
+    def existing_sets(self):
+        return [sts for sts in self.sets.values() if sts.state != "deleted"]
+
     def changed(self, plural, item, kind="MODIFIED"):
         item.version = self.version + 1
-        self._publish(plural, kind, self.raw_pod(item) if plural == "pods" else self.raw_set(item))
+        self._publish(plural, kind, (raw_pod if plural == "pods" else raw_set)(self, item))
         if not self._reconciling:
             self._reconciling = True
             self.loop.after(self.setup.controller_lag, self._reconcile)
@@ -107,19 +70,63 @@ class Cluster:
     def edit(self, sts, *, by_worker=False, **spec):
         if any(getattr(sts, key) != value for key, value in spec.items()):
             vars(sts).update(spec, generation=sts.generation + 1, last_edited_by_worker=by_worker)
-        self.story.note("replicas", sts.name, sts.replicas, self.loop.now)
         self.story.note("target", sts.name, sts.image, self.loop.now)
-        self.changed("statefulsets", sts)
+        if sts.state == "live":
+            self.story.note("replicas", sts.name, sts.replicas, self.loop.now)
+            self.changed("statefulsets", sts)
+
+    # Admission
+
+    def refuse(self, image):
+        self.refused = image
+        for name in self.sets:
+            self.story.note("refused", name, image, self.loop.now)
+
+    def refusal(self, image):
+        return REFUSAL if self.refused in (EVERY, image) else None
+
+    # The garbage collector
+
+    def delete_set(self, sts, *, orphan):
+        self.story.note("replicas", sts.name, 0, self.loop.now)
+        self.story.begin("deleted", self.loop.now, sts.name)
+        sts.state = "orphaning" if orphan else "deleted"
+        self.changed("statefulsets", sts, "MODIFIED" if orphan else "DELETED")
+        self.loop.after(self.setup.controller_lag, self._collect, sts, sts.uid, orphan)
+
+    def _collect(self, sts, uid, orphan):
+        for pod in [pod for pod in self.pods.values() if pod.owner_uid == uid]:
+            if orphan:
+                pod.owner_uid = None
+                self.changed("pods", pod)
+            else:
+                self.delete(pod, outside=True)
+        if orphan:
+            sts.state = "deleted"
+            self.changed("statefulsets", sts, "DELETED")
+
+    def create_set(self, sts):
+        vars(sts).update(uid=f"{sts.name}{next(self._uids)}", state="live", generation=1, observed=0)
+        vars(sts).update(current_image=sts.image, last_edited_by_worker=False)
+        if all(pod.owner_uid for pod in self.pods.values() if pod.owner is sts):
+            sts.history = []
+        self.story.end("deleted", self.loop.now, sts.name)
+        self.story.note("replicas", sts.name, sts.replicas, self.loop.now)
+        self.changed("statefulsets", sts, "ADDED")
 
     # The kubelet
 
-    def create(self, name, sts, image):
+    def create(self, name, sts, image, owner_uid):
         pod = self._add(name, sts, image, self.loop.now)
+        pod.owner_uid = owner_uid
+        if owner_uid != sts.uid or sts.state == "deleted":
+            self.loop.after(self.setup.controller_lag, self._collect, sts, owner_uid, False)
+        self.story.end("uncreated", self.loop.now, name)
         self._enter(pod, "unready")
         self.loop.after(self.setup.boot, self.probe, pod)
 
     def _add(self, name, sts, image, at):
-        pod = self.pods[name] = Pod(name, sts, f"{next(self._uids):013}", image, at, at)
+        pod = self.pods[name] = Pod(name, sts, f"{next(self._uids):013}", image, at, at, sts.uid)
         self.story.revisions[pod.uid] = image
         if self.setup.claims and f"data-{name}" not in self.claims:
             self.add_claim(f"data-{name}")
@@ -134,9 +141,16 @@ class Cluster:
             pod.started = True
             if is_bad(pod.image):
                 self.changed("pods", pod)
+                if pod.image == CHURNING:
+                    self.loop.after(_FAILS_AFTER, self._fail, pod)
             else:
                 pod.transition = self.loop.now
                 self._enter(pod, "ready")
+
+    def _fail(self, pod):
+        if pod.state == "unready":
+            pod.failed = True
+            self.changed("pods", pod)
 
     def fail_probe(self, pod):
         if pod.state == "ready":
@@ -171,7 +185,8 @@ class Cluster:
 
     def _reconcile(self):
         self._reconciling = False
-        for sts in self.sets.values():
+        for sts in [sts for sts in self.sets.values() if sts.state == "live"]:
+            self._adopt(sts)
             if sts.observed != sts.generation:
                 sts.observed, sts.update_image = sts.generation, sts.image
                 sts.history = [*(image for image in sts.history if image != sts.image), sts.image]
@@ -181,8 +196,14 @@ class Cluster:
                 self._roll(sts)
         self._count_budgets()
 
+    def _adopt(self, sts):
+        for pod in self.pods.values():
+            if pod.owner is sts and pod.owner_uid is None and pod.state != "terminating":
+                pod.owner_uid = sts.uid
+                self.changed("pods", pod)
+
     def pods_of(self, sts):
-        return sorted((pod for pod in self.pods.values() if pod.owner is sts), key=lambda pod: pod.ordinal)
+        return sorted((pod for pod in self.pods.values() if pod.owner_uid == sts.uid), key=lambda pod: pod.ordinal)
 
     def _available(self, pod):
         return pod.state == "ready" and self.loop.now >= pod.transition + self.setup.min_ready
@@ -193,12 +214,17 @@ class Cluster:
             claim.owned_at = (claim.owned_at or self.loop.now) if pod.ordinal >= sts.replicas else None
 
     def _scale(self, sts):
-        """False while OrderedReady makes the controller wait."""
-        for name in (f"{sts.name}-{ordinal}" for ordinal in range(sts.replicas)):
-            if name not in self.pods:
-                self.create(name, sts, sts.update_image)
-            if self.setup.ordered and not self._available(self.pods[name]):
+        """False while OrderedReady or a refused pod makes the controller wait."""
+        created = True
+        for ordinal in range(sts.replicas):
+            if (name := f"{sts.name}-{ordinal}") not in self.pods:
+                created &= self._try_create(name, sts, ordinal)
+            elif self.pods[name].failed:
+                self.delete(self.pods[name], outside=True)
+            if self.setup.ordered and not (created and self._available(self.pods[name])):
                 return False
+        if not created:
+            return False
         for pod in reversed(self.pods_of(sts)):
             if pod.ordinal >= sts.replicas:
                 self.delete(pod, outside=True)
@@ -206,9 +232,28 @@ class Cluster:
                     return False
         return True
 
+    def _try_create(self, name, sts, ordinal):
+        image = sts.current_image if ordinal < sts.partition else sts.update_image
+        if not (refusal := self.refusal(image)):
+            self.create(name, sts, image, sts.uid)
+            return True
+        self.complaints[name] = failed_create(self, sts, name, f'pods "{name}" is forbidden: {refusal}')
+        self.story.begin("uncreated", self.loop.now, name)
+        if not self._retrying:
+            self._retrying = True
+            self.loop.after(_RETRY_CREATE, self._retry)
+        return False
+
+    def _retry(self):
+        self._retrying = False
+        self._reconcile()
+
     def _roll(self, sts):
         for pod in reversed(self.pods_of(sts)):
-            if pod.image != sts.update_image:
+            if pod.ordinal < sts.partition:
+                if pod.image != sts.update_image:
+                    return None
+            elif pod.image != sts.update_image:
                 return self.delete(pod, outside=not sts.last_edited_by_worker)
             if not self._available(pod):
                 return None
@@ -236,68 +281,3 @@ class Cluster:
                     "status": status,
                 }
                 self._publish("poddisruptionbudgets", "MODIFIED", self.budgets[name])
-
-    # As the API server shows them
-
-    def raw_pod(self, pod):
-        ready = {"type": "Ready", "status": str(pod.state == "ready"), "lastTransitionTime": _stamp(pod.transition)}
-        crashing = pod.started and is_bad(pod.image)
-        return {
-            "metadata": {
-                "name": pod.name,
-                "uid": pod.uid,
-                "resourceVersion": str(pod.version),
-                "creationTimestamp": _stamp(pod.created),
-                "labels": {"app": pod.owner.name, "controller-revision-hash": f"{pod.owner.name}-{pod.image}"},
-                "ownerReferences": [pod.owner.owner],
-                **({"deletionTimestamp": _stamp(self.loop.now)} if pod.state == "terminating" else {}),
-            },
-            "spec": {"terminationGracePeriodSeconds": 5},
-            "status": {
-                "phase": "Running" if pod.started else "Pending",
-                "conditions": [ready],
-                "containerStatuses": [{"state": {"waiting": {"reason": "CrashLoopBackOff"}}}] if crashing else [],
-            },
-        }
-
-    def raw_template(self, sts, image):
-        return {"metadata": {"labels": {"app": sts.name}}, "spec": {"containers": [{"name": "app", "image": image}]}}
-
-    def raw_set(self, sts):
-        return {
-            "metadata": {
-                "name": sts.name,
-                "namespace": "default",
-                "uid": sts.name,
-                "resourceVersion": str(sts.version),
-                "generation": sts.generation,
-                "labels": sts.labels,
-                "annotations": dict(sts.annotations),
-            },
-            "spec": {
-                "replicas": sts.replicas,
-                "selector": {"matchLabels": {"app": sts.name}},
-                "template": self.raw_template(sts, sts.image),
-                "updateStrategy": sts.strategy,
-                "podManagementPolicy": "OrderedReady" if self.setup.ordered else "Parallel",
-                "minReadySeconds": self.setup.min_ready,
-                "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": {}}] if self.setup.claims else [],
-                "persistentVolumeClaimRetentionPolicy": {"whenScaled": self.setup.claims},
-            },
-            "status": {
-                "observedGeneration": sts.observed,
-                "updateRevision": f"{sts.name}-{sts.update_image}",
-                "currentRevision": f"{sts.name}-{sts.current_image}",
-            },
-        }
-
-    def raw_revisions(self):
-        return [
-            {
-                "metadata": {"name": f"{sts.name}-{image}", "ownerReferences": [sts.owner]},
-                "revision": number,
-                "data": {"spec": {"template": self.raw_template(sts, image)}},
-            }
-            for sts in self.sets.values()
-            for number, image in enumerate(sts.history)
-        ]

@@ -18,7 +18,7 @@ _THROTTLED = (429, to_json({"kind": "Status", "message": "Too many requests"}))
 
 class _Response:
     def __init__(self, status, data=b"", content=None):
-        self.status, self._data, self.content = status, data, content
+        self.status, self._data, self.content, self.headers = status, data, content, {}
 
     async def read(self):
         return self._data

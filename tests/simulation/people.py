@@ -1,9 +1,7 @@
 """What people do to a rollout and its cluster, and what they are told. Both go into the auditor's story."""
 
-import re
-
 from steadyroll.model import keys
-from tests.simulation.cluster import is_bad
+from tests.support.story import Ending
 
 _READY_TIMEOUT = 12
 # The pauses that a rollout comes to by itself.
@@ -17,6 +15,7 @@ class Operator:
         self.world, self.setup, self.story = world, world.setup, world.story
         self.cluster, self.temporal = world.cluster, world.temporal
         self.tuning = {"removal": self.setup.removal}
+        self.story.ready_timeout, self.story.dry_runs = _READY_TIMEOUT, self.setup.may_create
         # By pod, where its maintenance comes from; and the reasons for which the rollout was asked to pause.
         self.marks, self.brakes = {}, set()
         self.progress, self.pause_reason = None, None
@@ -37,6 +36,7 @@ class Operator:
         self.set_delay(setup.delay)
         for pod in setup.maintenance:
             self.add_maintenance(pod)
+        self.refuse(setup.refused)
         for pod in setup.sick:
             self.sicken(pod)
         if setup.work == "template":
@@ -57,6 +57,11 @@ class Operator:
             self.world.say(f"{run.id} is {progress.phase} ({progress.reason}): {progress.message}")
         if not run.open:
             self.world.counts[f"ended {progress.phase} ({progress.reason})"] += 1
+            # A release hands the sets back, and says nothing of their pods.
+            if progress.reason != "Released":
+                self.story.endings.append(
+                    Ending(progress.phase, progress.message, progress.skipped, run.looked, self.now)
+                )
         if others := [other for other in self.open_runs if other is not run]:
             # The one that is left may have nothing more to say.
             if not run.open and len(others) == 1 and others[0].history:
@@ -66,6 +71,7 @@ class Operator:
         # A rollout that never had the Lease speaks for nobody.
         if progress.reason in ("LeaseHeld", "LeaseLost"):
             return
+        self.note_waiting()
         if progress.phase.closed:
             self.story.begin("closed", self.now)
         if progress.phase == "Paused" and progress.reason in (*self.brakes, *_OWN_PAUSES):
@@ -74,6 +80,21 @@ class Operator:
         for pod in progress.skipped:
             if self.marks.get(pod):
                 self.story.begin("skipped", self.now, pod)
+
+    def note_waiting(self):
+        """Only once the faults are over can a rollout be held to its timeouts."""
+        progress = self.progress
+        rolling = progress and progress.phase == "Rolling" and progress.reason != "RemovalPending"
+        waiting = rolling or (progress and progress.reason in ("PodUnavailable", "OtherSetUnavailable"))
+        (self.story.begin if waiting and self.open_runs and not self.world.armed else self.story.end)(
+            "waiting", self.now
+        )
+
+    def _forget(self):
+        """What a new run cannot know."""
+        for name in self.cluster.sets:
+            self.story.note("abandoned", name, None, self.now)
+            self.story.end("missed", self.now, name)
 
     def _withdraw(self, *windows):
         for window in windows:
@@ -84,15 +105,22 @@ class Operator:
 
     def _start(self, extra):
         self._withdraw("paused", "closed", "skipped")
+        self._forget()
         self.brakes.discard("Paused")
+        if "undo" in extra:
+            self.story.undoable.update(
+                image for sts in self.cluster.sets.values() for image in (sts.image, *sts.history)
+            )
         marked = [pod for pod, sources in self.marks.items() if "signal" in sources]
         for pod in marked:
             # A rollout refuses to start with a pod that its target does not have.
-            if pod not in self.cluster.pods and int(pod[2:]) >= self.cluster.sets[pod[0]].replicas:
+            sts = self.cluster.sets[pod[0]]
+            if sts.state != "live" or (pod not in self.cluster.pods and int(pod[2:]) >= sts.replicas):
                 self.remove_maintenance(pod)
         marked = [pod for pod in marked if "signal" in self.marks[pod]]
         target = {"name": "a"} if self.setup.sets == 1 else {"group": "g"}
         spec = {**target, **self.tuning, "maintenance": marked, "readyTimeout": _READY_TIMEOUT, **extra}
+        spec["order"] = self.setup.order
         run = self.temporal.start(f"rollout-{len(self.temporal.runs)}", spec)
         if "restart" in extra:
             self.restarting.add(run.first)
@@ -120,6 +148,10 @@ class Operator:
         self._signal("configure", {field: value})
         for name in self.cluster.sets:
             self.story.note(setting, name, value, self.now)
+
+    def remove_by_deleting(self):
+        self.tuning["removal"] = "delete"
+        self._signal("configure", {"removal": "delete"})
 
     def set_budget(self, pods):
         self._tune("budget", "maxUnavailable", pods)
@@ -160,6 +192,7 @@ class Operator:
                 self._withdraw("paused")
             if self.setup.work == "restart":
                 self.restarting.add(run.first)
+            self._forget()
             self.temporal.reset(run, max(0, len(run.history) - 1 - tasks_back))
 
     # Kubernetes
@@ -184,13 +217,38 @@ class Operator:
         self._annotate(pod[0], keys.MAINTENANCE, ",".join(ordinals))
 
     def edit(self, change):
+        self.story.note("abandoned", change[0], None, self.now)
         self.cluster.edit(self.cluster.sets[change[0]], image=change[1])
 
     def scale(self, change):
         self.cluster.edit(self.cluster.sets[change[0]], replicas=change[1])
 
     def revert_strategy(self, name):
-        self.cluster.edit(self.cluster.sets[name], strategy={"type": "RollingUpdate", "rollingUpdate": {}})
+        self.cluster.edit(self.cluster.sets[name], strategy=self.cluster.rolling_update)
+
+    def refuse(self, image):
+        self.cluster.refuse(image)
+
+    def admit(self, _=None):
+        self.cluster.refuse(None)
+
+    def delete_set(self, name, orphan=False):
+        if (sts := self.cluster.sets[name]).state != "live":
+            return
+        if any(each.name == name for run in self.open_runs if run.instance for each in run.progress().sets):
+            self.story.begin("missed", self.now, name)
+        # Its annotation goes with it.
+        if self.pause_reason == "PausedByAnnotation":
+            self._withdraw("paused")
+        self.cluster.delete_set(sts, orphan=orphan)
+
+    def orphan_set(self, name):
+        self.delete_set(name, orphan=True)
+
+    def create_set(self, name):
+        if (sts := self.cluster.sets[name]).state == "deleted":
+            self.story.end("missed", self.now, name)
+            self.cluster.create_set(sts)
 
     def evict(self, name):
         if pod := self.cluster.pods.get(name):
@@ -214,41 +272,3 @@ class Operator:
     def delete_claim(self, pod):
         if pod in self.cluster.pods and (claim := self.cluster.claims.get(f"data-{pod}")):
             claim.deleted_at = self.now if claim.deleted_at is None else claim.deleted_at
-
-    # The way out
-
-    def follow_advice(self):
-        """Do what the message says, and only to the pods that it names."""
-        progress = self.progress
-        message, named = progress.message, re.findall(r"\b[abc]-\d\b", progress.message)
-        if progress.phase == "Rolling":
-            return
-        self.world.say(f"following the advice for {progress.reason}")
-        if "Send the signal resume" in message:
-            self.resume()
-        elif progress.reason == "PausedByAnnotation":
-            self.unbrake(message.split()[0])
-        elif "once out of maintenance" in message:
-            for pod in named:
-                self.heal(pod)
-                self.remove_maintenance(pod)
-                self.annotate_maintenance(pod, lift=True)
-        elif "configure with removal: delete" in message:
-            self.tuning["removal"] = "delete"
-            self._signal("configure", {"removal": "delete"})
-        elif "delete the pod yourself" in message:
-            self.evict(named[0])
-        else:
-            for name in named:
-                self._bring_back(name, message)
-
-    def _bring_back(self, name, message):
-        pod, sts = self.cluster.pods.get(name), self.cluster.sets[name[0]]
-        if name in self.cluster.sick:
-            self.heal(name)
-        elif pod and is_bad(pod.image) and is_bad(sts.image):
-            for each in self.cluster.sets.values():
-                if is_bad(each.image):
-                    self.edit((each.name, "fixed"))
-        elif pod and is_bad(pod.image) and re.search(r"[Bb]ring \S+( pod)? back|kubectl delete pod", message):
-            self.evict(name)

@@ -4,6 +4,9 @@ import random
 import time
 from dataclasses import dataclass, fields, replace
 
+from tests.simulation.objects import CHURNING
+from tests.support.story import EVERY
+
 # Moves are made only this long.
 HORIZON = 30
 
@@ -21,10 +24,16 @@ class Setup:
     replicas: int = 3
     ordered: bool = False
     takeover: bool = False
+    # Only with `takeover`.
+    partition: int = 0
     min_ready: int = 0
     # The sets' `whenScaled`, if they have claims.
     claims: str | None = None
     disruption_budget: int = 0
+    # The image whose pods admission refuses from the start, or EVERY.
+    refused: str | None = None
+    # Whether the worker has the right to create pods, and so to try a replacement in a dry run.
+    may_create: bool = True
     boot: float = 1
     stop: float = 0.2
     controller_lag: float = 0.02
@@ -85,6 +94,8 @@ def generate(seed):
     rng = random.Random(seed)
     setup = _setup(rng)
     moves = [move for _ in range(rng.randint(1, 3)) for move in _incident(rng, setup)]
+    if setup.partition or rng.random() < 0.4:
+        moves += _upset(rng, setup)
     return Schedule(setup, tuple(moves), seed)
 
 
@@ -99,22 +110,28 @@ def _setup(rng):
     sets = one(1, 1, 1, 1, 2, 2, 3)
     replicas = one(3, 3, 4, 5) if sets == 1 else one(2, 2, 3) if sets == 2 else 2
     takeover, marked = one(False, False, True), one((), (), (_pod(rng, sets, replicas),))
+    partition = one(0, rng.randrange(1, replicas)) if takeover else 0
+    # A partition is there to try a release that may be bad.
+    image = one(*["v2"] * (3 if partition else 8), "bad", "bad", CHURNING)
     return Setup(
         sets=sets,
         replicas=replicas,
         ordered=one(False, True),
         takeover=takeover,
+        partition=partition,
         min_ready=one(0, 0, 0, 2),
         claims=one(None, None, "Retain", "Delete"),
         disruption_budget=one(0, 0, 0, 1, 2),
+        refused=one(*[None] * 14, image, EVERY),
+        may_create=one(True, True, True, False),
         boot=one(0.3, 1, 3),
         stop=one(0.05, 0.2, 2),
         controller_lag=one(0.02, 0.02, 0.7),
         watch_lag=one(0.01, 0.01, 0.5, 2),
         workers=one(1, 2),
         continue_after=one(1000, 1000, 6, 15),
-        work=one("template", "images", "images" if takeover else "template", "restart"),
-        image=one("v2", "v2", "v2", "v2", "bad"),
+        work=one("images" if partition else "template", "images", "images" if takeover else "template", "restart"),
+        image=image,
         budget=one(1, 1, 2, 3),
         delay=one(0, 0, 2, 5),
         removal=one("evict", "evict", "delete"),
@@ -146,6 +163,24 @@ def _incident(rng, setup):
             yield Move(do, arg, at, nth, round(after + later * rng.choice((0.01, 1, 6)), 2))
 
 
+def _upset(rng, setup):
+    """What the cluster does while the first pods are being replaced. At other times most of it is harmless."""
+    name, replicas = rng.choice("aabc"[: setup.sets + 1]), setup.replicas
+    choices = [
+        [("scale", (name, replicas - 1)), ("scale", (name, replicas))],
+        [("scale", (name, replicas - 1))],
+        [("scale", (name, replicas + 1))],
+        [("refuse", EVERY), ("admit", None)],
+        *[[("evict", f"{name}-0")]] * (8 if setup.partition else 1),
+    ]
+    if setup.sets > 1:
+        choices += [[(how, name), ("create_set", name)] for how in ("orphan_set", "delete_set")]
+    nth, after = rng.choice((1, 1, 2)), rng.choice((0.1, setup.stop + setup.boot, setup.stop + setup.boot + 1))
+    for do, arg in rng.choice(choices):
+        yield Move(do, arg, "remove", nth, round(after, 2))
+        after += rng.choice((0.5, 1.5, 4, 10, 25))
+
+
 def _deed(rng, setup):
     pod = _pod(rng, setup.sets, setup.replicas)
     marked = rng.choice(setup.maintenance or (pod,))
@@ -173,7 +208,12 @@ def _deed(rng, setup):
             [("flap", pod)],
             [("sicken", pod), ("heal", pod)][: rng.randint(1, 2)],
             [("scale", (pod[0], rng.randint(1, setup.replicas + 2)))],
-            [("edit", (pod[0], rng.choice(("v1", "v3", "v3", "bad2"))))],
+            [("scale", (pod[0], setup.replicas - 1)), ("scale", (pod[0], setup.replicas))][: rng.randint(1, 2)],
+            [("edit", (pod[0], rng.choice(("v1", "v3", "v3", "v3", "bad2", CHURNING))))],
+            [("refuse", rng.choice((EVERY, setup.image))), ("admit", None)][: rng.randint(1, 2)],
+            [(rng.choice(("orphan_set", "delete_set")), pod[0]), ("create_set", pod[0])][: rng.randint(1, 2)]
+            if setup.sets > 1 or rng.random() < 0.3
+            else [("evict", f"{pod[0]}-0")],
             [("delete_claim", pod)] if setup.claims else [("flap", pod)],
             [("revert_strategy", pod[0])] if setup.takeover else [("evict", pod)],
         )

@@ -81,6 +81,8 @@ class Run:
         self.first = first or self.id
         temporal.runs.append(self)
         self.open, self.terminated, self.cancelled = True, False, False
+        # When the wait that answered last was scheduled: what the run reports was read no sooner.
+        self.looked = 0
         self.loop, self.instance, self.main = Loop(), None, None
         self.history, self.inbox, self.commands, self.task_due = [], [], [], False
         self.futures, self.conditions, self.numbers = {}, [], itertools.count()
@@ -301,6 +303,8 @@ class Temporal:
 
     def _resolve(self, activity, kind, value):
         activity.open = False
+        if activity.name == "wait_until_ready":
+            activity.run.looked = activity.scheduled
         self.send(activity.run, kind, activity.number, value)
 
     # What an activity calls
@@ -376,6 +380,7 @@ _CALLS = ("now", "info", "cancellation_reason", "continue_as_new", "sleep", "wai
 _STARTS = ("start_activity", "execute_activity", "start_local_activity", "execute_local_activity")
 _WORKFLOW = {
     **{name: _of_run(name) for name in (*_CALLS, *_STARTS)},
+    "patched": lambda _: True,
     "memo": dict,
     "upsert_memo": _nothing,
     "set_current_details": _nothing,

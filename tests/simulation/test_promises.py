@@ -3,7 +3,8 @@
 import pytest
 
 from tests.support.audit import PodEvent
-from tests.support.promises import COMPLETE, Ending, Restart, Story, broken, broken_by_restart
+from tests.support.promises import Restart, broken, broken_by_restart
+from tests.support.story import COMPLETE, EVERY, Ending, Story
 
 
 class Tale:
@@ -25,10 +26,10 @@ class Tale:
         if outside:
             self.story.outside.add(self.uids[pod])
 
-    def back(self, pod, at, revision="new"):
+    def back(self, pod, at, revision="new", state="ready"):
         self.uids[pod] = f"{pod}@{at}"
         self.story.revisions[self.uids[pod]] = revision
-        self.enters(pod, "ready", at)
+        self.enters(pod, state, at)
 
     @property
     def broken(self):
@@ -140,6 +141,147 @@ def test_a_scale_down_and_a_repair_spend_no_budget():
     tale.goes("a-2", 6)
     tale.goes("a-0", 7)
     assert tale.broken == []
+
+
+@pytest.mark.parametrize(("pod", "verdict"), [("a-1", ["budget"]), ("b-1", ["one zone"])])
+@pytest.mark.parametrize("gone", [False, True])
+def test_a_surplus_pod_is_down_until_it_is_gone(pod, verdict, gone):
+    tale = Tale("a", "b")
+    tale.story.note("replicas", "a", 2, at=5)
+    tale.enters("a-2", "terminating", 6)
+    if gone:
+        tale.enters("a-2", "gone", 7)
+    tale.goes(pod, 10)
+    assert tale.broken == ([] if gone else verdict)
+
+
+@pytest.mark.parametrize(
+    ("returns", "at", "verdict"), [(None, 18, ["budget"]), (None, 20, []), (17, 21, ["budget"]), (17, 23, [])]
+)
+def test_the_delay_outlasts_scaling(returns, at, verdict):
+    tale = Tale("a", delay=5)
+    tale.goes("a-2", 10)
+    tale.back("a-2", 15)
+    tale.story.note("replicas", "a", 2, at=16)
+    tale.goes("a-2", 16, outside=True)
+    if returns:
+        tale.story.note("replicas", "a", 3, at=returns)
+        tale.back("a-2", returns + 1)
+    tale.goes("a-1", at)
+    assert tale.broken == verdict
+
+
+@pytest.mark.parametrize(
+    ("orphans", "at", "verdict"), [(True, 99, ["vanished"]), (False, 14, ["vanished"]), (False, 15, [])]
+)
+def test_a_deleted_set_holds_the_others_until_its_pods_have_been_gone_for_the_timeout(orphans, at, verdict):
+    tale = Tale("a", "b")
+    tale.story.ready_timeout = 10
+    tale.story.note("replicas", "a", 0, at=5)
+    for window in ("deleted", "missed"):
+        tale.story.begin(window, 5, "a")
+    for ordinal in range(0 if orphans else 3):
+        tale.goes(f"a-{ordinal}", 5, outside=True)
+    tale.goes("b-2", at)
+    assert tale.broken == verdict
+
+
+def test_no_pod_of_a_deleted_set_goes():
+    tale = Tale("a")
+    tale.story.begin("deleted", 5, "a")
+    tale.goes("a-2", 10)
+    assert tale.broken == ["comes back"]
+
+
+@pytest.mark.parametrize(
+    ("refused", "since", "verdict"),
+    [(EVERY, 7, ["comes back"]), ("new", 7, ["comes back"]), ("old", 7, []), (EVERY, 9, [])],
+)
+def test_no_pod_goes_if_admission_refused_its_replacement_at_the_last_check(refused, since, verdict):
+    tale = Tale("a", lag=2)
+    tale.story.note("refused", "a", refused, at=since)
+    tale.goes("a-2", 10)
+    assert tale.broken == verdict
+
+
+def test_without_a_dry_run_one_pod_of_a_set_is_risked():
+    tale = Tale("a", budget=3, refused=EVERY)
+    tale.story.dry_runs = False
+    tale.goes("a-2", 10)
+    assert tale.broken == []
+    tale.goes("a-1", 10)
+    assert tale.broken == ["comes back"]
+
+
+def test_no_pod_goes_while_one_cannot_be_created_though_it_is_in_maintenance():
+    tale = Tale("a")
+    tale.story.begin("maintenance", 1, "a-0")
+    tale.goes("a-0", 2, outside=True)
+    tale.story.begin("uncreated", 3, "a-0")
+    tale.goes("a-2", 10)
+    assert tale.broken == ["comes back"]
+
+
+def test_only_a_rollback_goes_below_the_partition():
+    tale = Tale("a", partition=2)
+    tale.goes("a-1", 10)
+    assert tale.broken == ["partition"]
+    tale.story.undoable.add("old")
+    assert tale.broken == []
+
+
+@pytest.mark.parametrize(("reported", "marked", "verdict"), [(25, False, []), (40, False, ["stall"]), (40, True, [])])
+def test_a_pod_that_is_created_again_and_again_is_a_stall(reported, marked, verdict):
+    tale = Tale("a")
+    tale.story.ready_timeout = 10
+    tale.story.begin("waiting", 0)
+    tale.story.end("waiting", reported)
+    if marked:
+        tale.story.begin("maintenance", 1, "a-2")
+    for at in range(10, 40, 4):
+        tale.goes("a-2", at, outside=True)
+        tale.back("a-2", at + 1, state="unready")
+    assert tale.broken == verdict
+
+
+@pytest.mark.parametrize(
+    ("revision", "marked", "skipped", "verdict"),
+    [
+        ("old", False, (), []),
+        ("bad", False, (), ["rolled back"]),
+        ("bad", False, ("a-0",), ["rolled back"]),
+        ("bad", True, (), ["rolled back"]),
+        ("bad", True, ("a-0",), []),
+    ],
+)
+def test_a_rollback_leaves_only_pods_in_maintenance_and_names_them(revision, marked, skipped, verdict):
+    tale = Tale("a", target="old", abandoned="bad", partition=2)
+    tale.goes("a-0", 5, outside=True)
+    tale.back("a-0", 6, revision)
+    if marked:
+        tale.story.begin("maintenance", 1, "a-0")
+    tale.story.endings.append(Ending("RolledBack", skipped=skipped, read=10, at=11))
+    assert tale.broken == verdict
+
+
+@pytest.mark.parametrize("missing", [False, True])
+@pytest.mark.parametrize(("phase", "verdict"), [("Completed", ["completed"]), ("CompletedWithSkips", [])])
+def test_a_pod_in_maintenance_that_is_outdated_or_missing_is_a_skip(missing, phase, verdict):
+    tale = Tale("a", target="old")
+    tale.story.begin("maintenance", 1, "a-0")
+    tale.goes("a-0", 5, outside=True)
+    if not missing:
+        tale.back("a-0", 6, "older")
+    tale.story.endings.append(Ending(phase, skipped=("a-0",), read=10, at=11))
+    assert tale.broken == verdict
+
+
+@pytest.mark.parametrize(("edited", "verdict"), [(9, ["completed"] * 3), (10.5, [])])
+def test_completed_need_not_know_of_an_edit_after_its_read(edited, verdict):
+    tale = Tale("a", target="old")
+    tale.story.note("target", "a", "new", at=edited)
+    tale.story.endings.append(Ending("Completed", read=10, at=11))
+    assert tale.broken == verdict
 
 
 def test_a_claim_that_was_made_anew_is_lost():

@@ -15,13 +15,15 @@ from steadyroll.activities import news
 from steadyroll.activities.context import Reach
 from steadyroll.activities.kube.watch import Watches
 from steadyroll.activities.statefulset import StatefulSetActivities
+from tests.simulation.advice import Follower
 from tests.simulation.clock import PROCESS, Loop, date
 from tests.simulation.cluster import Cluster
 from tests.simulation.network import LANDS_WITHIN, ModelApi
 from tests.simulation.people import Operator
 from tests.simulation.schedule import HORIZON, REQUEST_FAULTS
 from tests.simulation.temporal import Livelock, Temporal, Worker, standing_in
-from tests.support.promises import COMPLETE, Broken, Ending, Story, broken
+from tests.support.promises import Broken, broken
+from tests.support.story import COMPLETE, Ending, Story
 
 # How long a rollout has to end once the faults are over.
 _PATIENCE = 200
@@ -80,8 +82,11 @@ class World:
         while self.loop.now < self.troubled_until or (self.loop.now < HORIZON and self._is_busy()):
             self.loop.run_for(1)
         self.armed = False
+        self.operator.note_waiting()
         if self._see_through() and not self._is_complete():
             # Whatever came of it, a plain rollout must be able to finish the job. Late requests have their time.
+            for name in self.cluster.sets:
+                self.operator.create_set(name)
             self.loop.run_for(LANDS_WITHIN)
             self.story.may_end_as = COMPLETE
             self.operator.start()
@@ -98,10 +103,10 @@ class World:
         return settled and progress.phase in COMPLETE
 
     def _see_through(self):
-        end, before = self.loop.now + _PATIENCE, None
+        end, before, follower = self.loop.now + _PATIENCE, None, Follower(self.operator)
         while self.operator.open_runs and self.loop.now < end:
             if (progress := self.operator.progress) and progress.message == before:
-                self.operator.follow_advice()
+                follower.follow(progress)
             before = progress and progress.message
             self.loop.run_for(2)
         return not self.operator.open_runs
@@ -112,6 +117,7 @@ class World:
         progress = next((run.progress() for run in self.operator.open_runs if run.instance), self.operator.progress)
         story.ending = progress and Ending(progress.phase, progress.message)
         story.claims_after = {name: claim.uid for name, claim in self.cluster.claims.items()}
+        story.end("waiting", self.loop.now)
         errors = [Broken("error", "".join(format_exception(error))) for error in self.errors]
         # That breaks a promise only if a successor then adopts it, which few schedules would show.
         overwritten = [

@@ -1,16 +1,6 @@
 """The one auditor of the simulation and of the chaos runs. It shares no code with what it judges.
 
-A test notes in a `Story` what it did and what users were told, and `broken(events, story)` lists the broken promises:
-
-    story = Story(lag=5)
-    story.note("replicas", "cache", 5)                      # settings hold from `at`, by default from the start
-    story.note("target", "cache", "rev-2", at=edited)       # also "budget", "delay" and "min_ready"
-    story.revisions[uid] = "rev-1"                          # of every pod
-    story.outside.add(uid)                                  # removed by the test, or by Kubernetes
-    story.begin("maintenance", sent, "cache-3")             # asked for: it stays, and spends no budget
-    story.begin("skipped", reported, "cache-3")             # also "paused" and "closed", without a pod
-    story.end("skipped", lift_sent, "cache-3")
-    story.ending = Ending("Completed", "Replaced 5 pods.")  # once the faults are over and each way out is followed
+A test notes in a `Story` what it did and what users were told, and `broken(events, story)` lists the broken promises.
 
 All sets of a story are one group. Two things are exempt, as the guarantees say: a request that lands more than 30 s
 after its last check, which a test must not cause, and an outside disruption between that check and the landing.
@@ -20,15 +10,12 @@ A signal binds the removals that are decided after it was sent, and a report bin
 """
 
 import math
-from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 
 from tests.support.audit import Audit
-
-COMPLETE = ("Completed", "CompletedWithSkips")
-CLOSED = (*COMPLETE, "Failed", "RolledBack", "Cancelled")
-_DEFAULTS = {"budget": 1, "delay": 0, "min_ready": 0, "replicas": 0, "target": None}
+from tests.support.judge import Judge, ordinal_of
+from tests.support.story import COMPLETE, EVERY
 
 
 @dataclass(frozen=True)
@@ -41,12 +28,6 @@ class Broken:
 
 
 @dataclass(frozen=True)
-class Ending:
-    phase: str
-    message: str = ""
-
-
-@dataclass(frozen=True)
 class Restart:
     """Of one version's Deployment, with no pod unavailable. `begun` has the bounds of each change of its template."""
 
@@ -56,58 +37,9 @@ class Restart:
     times_asked: int
 
 
-@dataclass
-class Story:
-    # The longest time that the test's faults allow from the decision to remove a pod until the removal lands.
-    lag: float = 0
-    # By UID, when a removal was decided and last checked, where the test knows. Otherwise up to `lag` before it landed.
-    decided: dict[str, float] = field(default_factory=dict)
-    checked: dict[str, float] = field(default_factory=dict)
-    outside: set[str] = field(default_factory=set)
-    revisions: dict[str, str] = field(default_factory=dict)
-    # The pods that a `restart` may replace although they are updated.
-    restartable: set[str] = field(default_factory=set)
-    # The pods that a `restart` must have replaced before it is complete.
-    to_restart: set[str] = field(default_factory=set)
-    # Each maps a claim's name to its UID.
-    claims_before: dict[str, str] = field(default_factory=dict)
-    claims_after: dict[str, str] = field(default_factory=dict)
-    ending: Ending | None = None
-    may_end_as: tuple[str, ...] = CLOSED
-    _settings: dict = field(default_factory=lambda: defaultdict(list))
-    _windows: dict = field(default_factory=lambda: defaultdict(list))
-
-    def note(self, setting, owner, value, at=-math.inf):
-        assert setting in _DEFAULTS, setting
-        self._settings[setting, owner].append((at, value))
-
-    def begin(self, window, at, pod=None):
-        """Does nothing while that window is open."""
-        assert window in (("paused", "closed") if pod is None else ("maintenance", "skipped")), window
-        windows = self._windows[window, pod]
-        if not windows or windows[-1][1] < math.inf:
-            windows.append([at, math.inf])
-
-    def end(self, window, at, pod=None):
-        if (windows := self._windows[window, pod]) and windows[-1][1] == math.inf:
-            windows[-1][1] = at
-
-    @property
-    def owners(self):
-        return [owner for setting, owner in self._settings if setting == "replicas"]
-
-    def values(self, setting, owner, start, end):
-        """Every value that a setting had in that time."""
-        notes = [(-math.inf, _DEFAULTS[setting]), *self._settings.get((setting, owner), ())]
-        return [value for at, value in notes if at <= start][-1:] + [value for at, value in notes if start < at <= end]
-
-    def windows(self, window, pod=None):
-        return self._windows.get((window, pod), ())
-
-
 def broken(events, story):
     """`events` are the `PodEvent`s of the story's sets, from before the first removal until after the ending."""
-    judge = _Judge([event for event in events if event.owner in story.owners], story)
+    judge = Judge([event for event in events if event.owner in story.owners], story)
     return [Broken(promise, detail) for promise, check in _PROMISES.items() for detail in check(judge)]
 
 
@@ -133,86 +65,6 @@ def broken_by_restart(events, story, restart):
     ]
 
 
-def _ordinal(pod):
-    return int(pod.rpartition("-")[2])
-
-
-class _Judge:
-    def __init__(self, events, story):
-        self.events, self.story = events, story
-        self.position = {id(event): index for index, event in enumerate(events)}
-        self.by_pod = defaultdict(list)
-        for event in events:
-            self.by_pod[event.pod].append(event)
-        self.removals = [removal for removal in Audit(events).removals if self._is_ours(removal.event)]
-        self.ours = {id(removal.event) for removal in self.removals}
-        # The last step of a scale-down has no replacement, and is no matter of revisions or the budget.
-        self.replacements = [removal for removal in self.removals if self._expected(removal.event)]
-
-    def _is_ours(self, going):
-        return going.uid not in self.story.outside and (going.uid in self.story.checked or self._expected(going))
-
-    def _expected(self, going):
-        return _ordinal(going.pod) < min(self.seen("replicas", going.owner, going))
-
-    def checked(self, going):
-        return self.story.checked.get(going.uid, going.earliest - self.story.lag)
-
-    def decided(self, going):
-        return self.story.decided.get(going.uid, min(self.checked(going), going.earliest - self.story.lag))
-
-    def seen(self, setting, owner, going):
-        """What the last check may have read from the cluster."""
-        return self.story.values(setting, owner, self.checked(going), going.at)
-
-    def given(self, setting, owner, going, since=math.inf):
-        """What may have been in force by signal, which only a new decision takes up."""
-        return self.story.values(setting, owner, min(self.decided(going), since - self.story.lag), going.at)
-
-    def spent(self, owner, going, *, excuse_maintenance):
-        """The pods of a set that were down or held a slot when `going` went, by no fault that is exempt."""
-        found = []
-        for ordinal in range(min(self.seen("replicas", owner, going))):
-            if (pod := f"{owner}-{ordinal}") == going.pod:
-                continue
-            past = [each for each in self.by_pod[pod] if self.position[id(each)] < self.position[id(going)]]
-            taken = next((each for each in reversed(past) if id(each) in self.ours), None)
-            # Maintenance excuses nothing that the rollout did after it was lifted.
-            since = max(self.decided(going), taken.earliest if taken else -math.inf)
-            excused = any(start <= going.at and since <= end for start, end in self.story.windows("maintenance", pod))
-            if excused and excuse_maintenance:
-                continue
-            if self._down_since(past, going) < self.checked(going) or (taken and self._holds_slot(taken, past, going)):
-                found.append(pod)
-        return found
-
-    def _min_ready(self, owner, going):
-        return min(self.seen("min_ready", owner, going))
-
-    def _down_since(self, past, going):
-        """A pod that is Ready in its first event has been so for long."""
-        last = past[-1] if past and past[-1].state == "ready" else None
-        if last and (len(past) == 1 or going.at - last.earliest >= self._min_ready(last.owner, going)):
-            return math.inf
-        since = -math.inf
-        for before, event in pairwise(past):
-            if before.state == "ready":
-                since = event.at
-        return since
-
-    def _holds_slot(self, taken, past, going):
-        """Until a successor has been Ready, unbroken, for the longer of the delay and `minReadySeconds`."""
-        if _ordinal(taken.pod) >= min(self.story.values("replicas", taken.owner, self.checked(taken), going.at)):
-            return False
-        after = [each for each in past if self.position[id(each)] > self.position[id(taken)]]
-        return not any(
-            event.state == "ready"
-            and following.at - event.earliest >= self._min_ready(taken.owner, going)
-            and following.at - event.earliest >= min(self.given("delay", taken.owner, going, event.earliest))
-            for event, following in pairwise([*after, going])
-        )
-
-
 def _budget(judge):
     for going in (removal.event for removal in judge.replacements if removal.serving):
         budget = max(judge.given("budget", going.owner, going))
@@ -225,6 +77,57 @@ def _one_zone(judge):
         for owner in judge.story.owners:
             if owner != going.owner and (spent := judge.spent(owner, going, excuse_maintenance=False)):
                 yield f"{going.pod} went at {going.at:.3f} while {spent} of another set were down or held a slot."
+
+
+def _vanished(judge):
+    """A deleted set holds the others back until it returns, or its pods have been gone for `readyTimeout`."""
+    story = judge.story
+    for going in (removal.event for removal in judge.removals if removal.serving):
+        for owner in story.owners:
+            if owner != going.owner and story.throughout("missed", owner, judge.checked(going), going.at):
+                lasts = [past[-1] for pod in judge.pods_of(owner) if (past := judge.past(pod, going))]
+                if any(last.state != "gone" or going.at - last.earliest < story.ready_timeout for last in lasts):
+                    yield f"{going.pod} went at {going.at:.3f} while the set {owner} was deleted."
+
+
+def _comes_back(judge):
+    """No pod goes whose replacement the rollout could know to be refused."""
+    story = judge.story
+    for going in (removal.event for removal in judge.removals):
+        if story.throughout("deleted", going.owner, judge.checked(going), going.at):
+            yield f"{going.pod} went at {going.at:.3f}, though its set was deleted."
+    for going in (removal.event for removal in judge.replacements):
+        went, checked = f"{going.pod} went at {going.at:.3f}", judge.checked(going)
+        wanted = [f"{going.owner}-{ordinal}" for ordinal in range(min(judge.seen("replicas", going.owner, going)))]
+        if missing := [pod for pod in wanted if story.throughout("uncreated", pod, checked, going.at)]:
+            yield f"{went}, though Kubernetes had failed to create {missing}."
+        elif story.dry_runs and _refused(story, going.owner, checked, going.at):
+            yield f"{went}, though admission was refusing its replacement."
+        elif not story.dry_runs and (first := _on_trial(judge, going, wanted)):
+            yield f"{went} before {first} had shown that admission takes a replacement."
+
+
+def _refused(story, owner, start, end):
+    targets = set(story.values("target", owner, start, end))
+    return all(refused == EVERY or {refused} == targets for refused in story.values("refused", owner, start, end))
+
+
+def _on_trial(judge, going, wanted):
+    """A pod that went before, if admission has refused since before any pod of the set was created on the target."""
+    story = judge.story
+    created = [
+        past[-1]
+        for pod in judge.pods_of(going.owner)
+        if (past := judge.past(pod, going)) and past[0].uid != past[-1].uid
+    ]
+    if any(story.revisions[each.uid] in judge.seen("target", going.owner, going) for each in created):
+        return None
+    for pod in wanted:
+        past = judge.past(pod, going)
+        taken = [each for each in past if id(each) in judge.ours and each.uid == past[-1].uid]
+        if taken and _refused(story, going.owner, judge.checked(taken[0]), going.at):
+            return pod
+    return None
 
 
 def _delay(judge):
@@ -252,7 +155,7 @@ def _maintenance(judge):
     for going in (removal.event for removal in judge.removals):
         for start, end in judge.story.windows("maintenance", going.pod):
             # A request that names a pod which the set does not have is refused.
-            known = _ordinal(going.pod) < min(judge.story.values("replicas", going.owner, start, going.at))
+            known = ordinal_of(going.pod) < min(judge.story.values("replicas", going.owner, start, going.at))
             if known and start < judge.decided(going) and going.at < end:
                 yield f"{going.pod} went at {going.at:.3f}, though in maintenance since {start:.3f}."
 
@@ -262,6 +165,81 @@ def _updated(judge):
         revision = judge.story.revisions[going.uid]
         if going.uid not in judge.story.restartable and set(judge.seen("target", going.owner, going)) == {revision}:
             yield f"{going.pod} went at {going.at:.3f}, though it ran the target revision {revision}."
+
+
+def _partition(judge):
+    for going in (removal.event for removal in judge.replacements):
+        below = ordinal_of(going.pod) < min(judge.seen("partition", going.owner, going))
+        if below and judge.story.revisions[going.uid] not in judge.story.undoable:
+            yield f"{going.pod} went at {going.at:.3f}, though below the partition."
+
+
+def _stall(judge):
+    """An ordinal that does not turn Ready on the target is a stall, however often and by whom its pod is created."""
+    story = judge.story
+    # Twice over, for a pod's grace period and a rollout that notices late.
+    limit = 2 * story.ready_timeout
+    for opened, closed in story.windows("waiting"):
+        for pod, events in list(judge.by_pod.items()):
+            for start in (max(opened, each.at) for each in events if each.state == "unready"):
+                if start + limit < closed and _never_ready(story, events, start, start + limit):
+                    yield f"{pod} was not Ready from {start:.3f} for {limit} s, and the rollout reported no stall."
+                    break
+
+
+def _never_ready(story, events, start, end):
+    owner, pod = events[0].owner, events[0].pod
+    uids = {
+        each.uid
+        for each in [
+            *[each for each in events if each.at <= start][-1:],
+            *(each for each in events if start < each.at <= end),
+        ]
+    }
+    return (
+        max(story.values("partition", owner, start, end))
+        <= ordinal_of(pod)
+        < min(story.values("replicas", owner, start, end))
+        and len({*story.values("target", owner, start, end), *(story.revisions[uid] for uid in uids)}) == 1
+        and not any(each.state == "ready" and each.uid in uids for each in events)
+        and not story.during("maintenance", pod, start, end)
+    )
+
+
+def _true_of_pods(*phases):
+    def check(judge):
+        story = judge.story
+        for ending in (each for each in story.endings if each.phase in phases):
+            for owner in story.owners:
+                for ordinal in range(min(story.values("replicas", owner, ending.read, ending.at))):
+                    if fault := _belies(judge, ending, owner, f"{owner}-{ordinal}"):
+                        yield f"The rollout was {ending.phase}, but {owner}-{ordinal} {fault}: {ending.message}"
+
+    return check
+
+
+def _belies(judge, ending, owner, pod):
+    """What was wrong with the pod for all the time in which the rollout may have read it."""
+    story, when = judge.story, (ending.read, ending.at)
+    events = [each for each in judge.by_pod[pod] if each.earliest <= ending.at]
+    events = [each for each in events if each.at <= ending.read][-1:] + [
+        each for each in events if each.at > ending.read
+    ]
+    revisions = {story.revisions[each.uid] for each in events if each.state in ("ready", "unready")}
+    if revisions & set(story.values("target", owner, *when)):
+        return None
+    marked = story.during("maintenance", pod, *when)
+    below = ordinal_of(pod) < max(story.values("partition", owner, *when))
+    if not revisions:
+        excused = (marked and ending.phase != "Completed") or (below and not marked)
+        return None if excused else "was missing"
+    fault = f"ran {' or '.join(sorted(revisions))}"
+    abandoned = {*story.values("abandoned", owner, ending.at, ending.at)} == revisions
+    if ending.phase == "Completed" or not (marked or (below and not abandoned)):
+        return fault
+    # A rollback need name only what it has failed to take back.
+    must_name = abandoned or ending.phase != "RolledBack"
+    return f"{fault}, and was not named as skipped" if must_name and pod not in ending.skipped else None
 
 
 def _claims(judge):
@@ -284,7 +262,8 @@ def _ending(judge):
     if ending and ending.phase in COMPLETE:
         for owner in story.owners:
             [replicas], [target] = (story.values(each, owner, math.inf, math.inf) for each in ("replicas", "target"))
-            for pod in (f"{owner}-{ordinal}" for ordinal in range(replicas)):
+            [partition] = story.values("partition", owner, math.inf, math.inf)
+            for pod in (f"{owner}-{ordinal}" for ordinal in range(partition, replicas)):
                 if any(end == math.inf for _, end in story.windows("maintenance", pod)):
                     continue
                 last = judge.by_pod[pod][-1] if judge.by_pod[pod] else None
@@ -297,11 +276,17 @@ def _ending(judge):
 _PROMISES = {
     "budget": _budget,
     "one zone": _one_zone,
+    "vanished": _vanished,
+    "comes back": _comes_back,
     "delay": _delay,
     "maintenance": _maintenance,
     "paused": _none_during("paused"),
     "closed": _none_during("closed"),
     "updated": _updated,
+    "partition": _partition,
     "claims": _claims,
+    "stall": _stall,
+    "rolled back": _true_of_pods("RolledBack"),
+    "completed": _true_of_pods(*COMPLETE),
     "ending": _ending,
 }
