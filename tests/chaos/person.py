@@ -17,7 +17,7 @@ from temporalio.worker import Replayer
 from steadyroll.workflows.catalog import RUNNER, WORKFLOWS
 from steadyroll.workflows.payloads import DATA_CONVERTER
 from tests.chaos.patience import PATIENCE, insist
-from tests.support.promises import CLOSED, Story
+from tests.support.story import CLOSED, Story
 
 # A query that went to a frozen worker is sent again after this long.
 QUERY_TIMEOUT = timedelta(seconds=5)

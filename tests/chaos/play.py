@@ -14,8 +14,8 @@ from tests.chaos.person import Person
 from tests.chaos.sets import Sets
 from tests.chaos.versions import Versions
 from tests.support.cluster import Cluster
-from tests.support.promises import CLOSED
 from tests.support.recorder import state_of
+from tests.support.story import CLOSED
 
 # An incident goes ahead after this long without its removals, or without a request that its fault can hit.
 CUE = 50
@@ -71,7 +71,8 @@ class Play:
             # A request that is still held must find the rollout closed, and change nothing.
             await asyncio.gather(*self._faults)
         finally:
-            looking.cancel()
+            if not looking.cancel():
+                looking.result()
         await self._world.look()
         return [*await self._world.verdict(progress), *await self.person.replay()]
 
@@ -157,6 +158,7 @@ class Play:
         while True:
             await asyncio.sleep(1)
             await self._world.look()
+            await self._world.meddle()
 
     def _removals(self):
         recorder = self._cluster.recorder

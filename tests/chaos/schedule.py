@@ -3,7 +3,9 @@
 import random
 from dataclasses import dataclass
 
-KINDS = ("plain", "group", "takeover", "created", "rollback", "versions")
+KINDS = ("plain", "group", "takeover", "created", "rollback", "partition", "churn", "versions")
+# Seeds take these in turn. The first two kinds meet the most upsets.
+_TURNS = (*KINDS, "plain", "group")
 
 # The first are about a removal itself, where most can go wrong.
 REQUEST_FAULTS = {
@@ -23,14 +25,21 @@ WORKER_FAULTS = ("killed worker", "frozen worker")
 SERVER_FAULTS = ("Temporal restart", "API server restart")
 
 _ANYWHERE = ("pause", "terminate", "terminate, start paused", "cancel", "reset")
+_UPSETS = ("unready pod", "outside eviction", "scaling", "refused pods")
+# What is listed twice is chosen twice as often.
 DOINGS = {
-    "plain": (*_ANYWHERE, "maintenance", "template change", "unready pod"),
-    "group": (*_ANYWHERE, "maintenance", "template change", "unready pod"),
+    "plain": (*_ANYWHERE, "maintenance", "template change", *_UPSETS * 2),
+    "group": (*_ANYWHERE, "maintenance", "template change", *(*_UPSETS, "deleted set") * 2),
     "takeover": (*_ANYWHERE, "maintenance", "template change"),
     "created": (*_ANYWHERE, "template change"),
     "rollback": _ANYWHERE,
+    "partition": _ANYWHERE,
+    "churn": _ANYWHERE,
     "versions": (*_ANYWHERE, "new version"),
 }
+
+# These roll a bad image. In the second a drain puts it below the partition; in the third its pods keep failing.
+ROLLBACKS = ("rollback", "partition", "churn")
 
 # A request is assumed to land within 30 s of its last check. One may be both frozen and delayed.
 LONGEST_FREEZE = 12
@@ -57,10 +66,12 @@ class Schedule:
     removal: str
     policy: str
     incidents: tuple[Incident, ...]
+    # The `maxUnavailable` of each set's PodDisruptionBudget, if it has one.
+    disruption_budget: int = 0
 
     @classmethod
     def of(cls, seed):
-        dice, kind = random.Random(seed), KINDS[seed % len(KINDS)]
+        dice, kind = random.Random(seed), _TURNS[seed % len(_TURNS)]
         incidents = tuple(
             Incident(
                 after,
@@ -80,6 +91,7 @@ class Schedule:
             removal=dice.choice(("evict", "delete")),
             policy="OrderedReady" if kind == "created" or dice.random() < 0.25 else "Parallel",
             incidents=incidents,
+            disruption_budget=dice.choice((0, 1, 2)) if kind in ("plain", "group", "takeover") else 0,
         )
 
 

@@ -1,15 +1,16 @@
 """The StatefulSets of a schedule: what they start as, what people do to them, and what must hold at the end."""
 
-import asyncio
 import math
 import time
 from functools import partial
 
 from steadyroll.sandbox.api import ApiError
-from steadyroll.sandbox.behaviour import STATE
 from tests.chaos.patience import insist
-from tests.support.promises import Ending, broken
+from tests.chaos.schedule import ROLLBACKS
+from tests.chaos.upsets import Upsets
+from tests.support.promises import broken
 from tests.support.recorder import image_of
+from tests.support.story import Ending
 
 OLD, NEW, BAD = "app:v1", "app:v2", "app:crash"
 
@@ -23,6 +24,8 @@ class Sets:
         self._names = ("a", "b") if schedule.kind == "group" else ("cache",)
         self._generations, self._looked = {}, -math.inf
         self._changes = 0
+        self._upsets = Upsets(cluster, person, dice)
+        self._partition = schedule.replicas - 2 if schedule.kind == "partition" else None
         # The template has changed, and the rollout may have been closing just then.
         self._unfollowed = False
 
@@ -32,7 +35,8 @@ class Sets:
             await cluster.make_set(
                 name,
                 schedule.replicas,
-                strategy="RollingUpdate" if schedule.kind == "takeover" else "OnDelete",
+                strategy="RollingUpdate" if schedule.kind in ("takeover", "partition") else "OnDelete",
+                partition=self._partition,
                 policy=schedule.policy,
                 labels={"steadyroll/group": "zones"} if schedule.kind == "group" else {},
                 claims=["data"] if schedule.kind in ("plain", "created") else [],
@@ -41,13 +45,17 @@ class Sets:
             )
             for setting in ("replicas", "budget", "delay"):
                 self._story.note(setting, name, getattr(schedule, setting))
+            self._story.note("partition", name, self._partition or 0)
+            if schedule.disruption_budget:
+                await cluster.make_pdb(name, maxUnavailable=schedule.disruption_budget)
         spec |= {"group": "zones"} if schedule.kind == "group" else {"name": "cache"}
         spec |= {"maxUnavailable": schedule.budget, "delay": schedule.delay, "removal": schedule.removal}
         match schedule.kind:
             case "takeover":
                 spec["images"] = {"main": NEW}
-            case "rollback":
+            case kind if kind in ROLLBACKS:
                 spec |= {"images": {"main": BAD}, "onStall": "rollback", "readyTimeout": "4s"}
+                self._story.undoable.add(BAD)
             case _:
                 for name in self._names:
                     await cluster.set_image(name, NEW)
@@ -64,12 +72,22 @@ class Sets:
         """Notes each set's target image. Between two looks at a set that was edited, it may have been anything."""
         before = time.monotonic()
         for sts in await insist(lambda: self._cluster.list("statefulsets")):
-            name, generation = sts["metadata"]["name"], sts["metadata"]["generation"]
+            name, generation = sts["metadata"]["name"], (sts["metadata"]["uid"], sts["metadata"]["generation"])
             if self._generations.get(name) != generation:
                 self._generations[name] = generation
                 self._story.note("target", name, "changing", self._looked)
                 self._story.note("target", name, image_of(sts["spec"]["template"]), time.monotonic())
         self._looked = before
+
+    async def meddle(self):
+        """What the cluster does by itself, about once a second, to a bad release."""
+        pods = self._cluster.recorder.pods
+        bad = [pod for pod in pods.values() if image_of(pod) == BAD]
+        if self._schedule.kind == "churn":
+            for pod in bad:
+                await self._upsets.fail(pod)
+        elif self._schedule.kind == "partition" and bad and not self._story.outside:
+            await self._upsets.evict("cache-0")
 
     async def give_work(self):
         """There are more pods than incidents, so each fault has a removal to hit."""
@@ -87,7 +105,15 @@ class Sets:
             case "template change":
                 await self._change_template()
             case "unready pod":
-                await self._break_for_a_while(pod)
+                await self._upsets.unready_pod(pod)
+            case "outside eviction":
+                await self._upsets.outside_eviction(self._dice.choice(self._names))
+            case "scaling":
+                await self._upsets.scaling(self._dice.choice(self._names), self._schedule.replicas)
+            case "refused pods":
+                await self._upsets.refused_pods()
+            case "deleted set":
+                await self._upsets.deleted_set(self._dice.choice(self._names))
 
     async def way_out(self, progress):
         """Does what a rollout that is `Deferred` or closed asks for. False if it asks for nothing."""
@@ -109,19 +135,23 @@ class Sets:
     async def verdict(self, progress):
         story, cluster, kind = self._story, self._cluster, self._schedule.kind
         events = (await insist(cluster.audit)).events
-        story.ending = Ending(progress["phase"], progress["message"])
+        story.ending = Ending(progress["phase"], progress["message"], tuple(progress["skipped"] or ()))
+        # Nobody has touched a pod since, so what it says must be true of the pods as they are now.
+        story.endings = [story.ending]
+        if kind in ROLLBACKS:
+            story.note("abandoned", "cache", BAD)
         story.claims_after = await self._claims()
         story.revisions = {uid: image_of(pod) for uid, pod in cluster.recorder.by_uid.items()}
         story.checked = _last_checks(events, story)
         # A reset forgets that a rollback has begun, and follows its template as it would a person's revert.
-        story.may_end_as = ("RolledBack",) if kind == "rollback" else ("Completed",)
-        if kind == "rollback" and any("reset" in each.doings for each in self._schedule.incidents):
+        story.may_end_as = ("RolledBack",) if kind in ROLLBACKS else ("Completed",)
+        if kind in ROLLBACKS and any("reset" in each.doings for each in self._schedule.incidents):
             story.may_end_as += ("Completed",)
         found = [str(each) for each in broken(events, story)]
-        if len(images := await self._images()) > 1 or (images == {OLD}) != (kind == "rollback"):
+        if len(images := await self._images()) > 1 or (images == {OLD}) != (kind in ROLLBACKS):
             found.append(f"ending: the templates and the pods have the images {sorted(images)}.")
         sets = await insist(lambda: cluster.list("statefulsets"))
-        if kind == "takeover" and sets[0]["spec"]["updateStrategy"]["type"] != "RollingUpdate":
+        if kind in ("takeover", "partition") and sets[0]["spec"]["updateStrategy"]["type"] != "RollingUpdate":
             found.append("ending: the strategy was not handed back.")
         return found
 
@@ -149,25 +179,6 @@ class Sets:
 
         for name in self._names:
             await insist(partial(change, name))
-
-    async def _break_for_a_while(self, pod):
-        """It breaks during a pause, so that no removal is between its last check and its landing."""
-        await self._person.pause()
-        self._person.note(f"{pod} turns unready")
-        await self._set_state(pod, "unready")
-        await asyncio.sleep(0.5)
-        await insist(self._cluster.recorder.sync)
-        await self._person.resume()
-        await asyncio.sleep(3)
-        self._person.note(f"{pod} heals")
-        await self._set_state(pod, None)
-
-    async def _set_state(self, pod, state):
-        try:
-            await insist(lambda: self._cluster.annotate(pod, {STATE: state}, "pods"))
-        except ApiError as error:
-            if error.status != 404:
-                raise
 
     async def _images(self):
         sets, pods = [await insist(partial(self._cluster.list, plural)) for plural in ("statefulsets", "pods")]

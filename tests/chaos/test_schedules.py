@@ -38,10 +38,12 @@ async def stage(sandbox):
 async def test_each_kind_of_rollout_keeps_its_promises_under_faults(stage):
     schedules = (
         schedule("plain", at_the_start("lost reply to a removal", "maintenance"), delay=1),
-        schedule("group", at_the_start("delayed removal", "terminate"), replicas=2),
+        schedule("group", at_the_start("delayed removal", "deleted set", "terminate"), replicas=2),
         schedule("takeover", at_the_start("delayed removal", "pause")),
         schedule("created", at_the_start("lost reply to a removal", "cancel")),
         schedule("rollback", at_the_start("HTML 502", "reset")),
+        schedule("partition", at_the_start("429")),
+        schedule("churn", at_the_start("cut watch")),
         schedule("versions", at_the_start("lost reply to a write", "new version"), replicas=4),
     )
     blows, plays = (Blow(0, "frozen worker", 4), Blow(0, "killed worker", 0)), []

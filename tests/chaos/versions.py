@@ -7,7 +7,8 @@ from contextlib import suppress
 from steadyroll.sandbox import samples
 from steadyroll.sandbox.api import ApiError
 from tests.chaos.patience import PATIENCE, insist
-from tests.support.promises import Ending, Restart, broken_by_restart
+from tests.support.promises import Restart, broken_by_restart
+from tests.support.story import Ending
 from tests.support.waiting import until
 
 CURRENT = "orders-v2"
@@ -42,6 +43,9 @@ class Versions:
             self._restarts.append((self._looked, time.monotonic()))
             self._person.note(f"{CURRENT} has a new template")
         self._template, self._looked = template, before
+
+    async def meddle(self):
+        """Nothing happens to these pods unasked."""
 
     async def give_work(self):
         """Once its restart has begun, the rollout has no write left for a fault to hit."""
