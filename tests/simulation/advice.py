@@ -58,5 +58,8 @@ class Follower:
                 for each in cluster.sets.values():
                     if is_bad(each.image):
                         operator.edit((each.name, "fixed"))
+        elif pod and pod.ordinal < sts.partition and is_bad(sts.current_image):
+            # A set that was created again on a bad template has no good revision to keep below its partition.
+            operator.lift_partition(sts.name)
         elif pod and is_bad(pod.image) and re.search(r"[Bb]ring \S+( pod)? back|kubectl delete pod", progress.message):
             operator.evict(name)

@@ -226,6 +226,10 @@ class Operator:
     def revert_strategy(self, name):
         self.cluster.edit(self.cluster.sets[name], strategy=self.cluster.rolling_update)
 
+    def lift_partition(self, name):
+        self.story.note("partition", name, 0, self.now)
+        self.cluster.edit(self.cluster.sets[name], strategy={"type": "RollingUpdate", "rollingUpdate": {}})
+
     def refuse(self, image):
         self.cluster.refuse(image)
 

@@ -7,6 +7,7 @@ from unittest.mock import AsyncMock, patch
 
 from steadyroll.activities import answers, removal
 from steadyroll.activities.context import Errand
+from steadyroll.activities.kube import pods
 from steadyroll.activities.kube.kinds import PODS
 from steadyroll.model.ledger import Ledger
 from steadyroll.model.state import State
@@ -49,7 +50,7 @@ def _no_confirmation():
 
 
 def _no_adoption():
-    return patch("steadyroll.plan.stages.lease.adopt", lambda view, record: view.ledger)
+    return patch("steadyroll.plan.stages.lease.adopt", lambda view, ledger, record: ledger)
 
 
 @contextmanager
@@ -62,8 +63,11 @@ def _no_lease():
         yield
 
 
+@contextmanager
 def _no_claim_check():
-    return patch.object(answers, "claim_risk", lambda _: None)
+    """The dry run of a replacement looks at its claims too."""
+    with patch.object(answers, "claim_risk", lambda _: None), patch.object(pods, "claim_risk", lambda _: None):
+        yield
 
 
 def _no_maintenance():

@@ -2,8 +2,10 @@
 
 import pytest
 
+from tests.simulation.objects import CHURNING
 from tests.simulation.schedule import Move, Schedule, Setup
 from tests.simulation.world import play
+from tests.support.story import EVERY
 
 
 def at_removal(do, arg=None, after=0, nth=1):
@@ -72,6 +74,20 @@ FOUND = {
             at_removal("add_maintenance", "a-2", nth=2),
             at_removal("reset", 5, after=1, nth=2),
         ),
+    ),
+    "no pod goes once admission refuses its replacement": (Setup(), (at_removal("refuse", EVERY, after=0.6),)),
+    "one pod goes alone where no dry run is allowed": (Setup(refused="v2", may_create=False, budget=3), ()),
+    "a set that is deleted holds the others back": (Setup(sets=2, replicas=2), (at_removal("orphan_set", "a", 0.1),)),
+    "a surplus pod is down until it is gone": (Setup(sets=2, stop=4), (Move("scale", ("b", 2)),)),
+    "a replacement that is scaled away and back serves the delay": (
+        Setup(delay=8),
+        (at_removal("scale", ("a", 2), after=2), at_removal("scale", ("a", 3), after=3)),
+    ),
+    "a replacement that keeps failing is a stall": (Setup(image=CHURNING), ()),
+    "a bad pod that came from a drain is a stall": (Setup(image="bad"), (Move("evict", "a-0"),)),
+    "a rollback restores a pod that a drain has updated below the partition": (
+        Setup(takeover=True, partition=2, work="images", image="bad", on_stall="rollback"),
+        (at_removal("evict", "a-0", after=1),),
     ),
 }
 

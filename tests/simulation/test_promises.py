@@ -230,6 +230,15 @@ def test_only_a_rollback_goes_below_the_partition():
     assert tale.broken == []
 
 
+@pytest.mark.parametrize(("state", "verdict"), [("ready", ["partition"]), ("unready", [])])
+def test_a_pod_that_a_drain_has_put_on_a_bad_release_is_repaired_below_the_partition(state, verdict):
+    tale = Tale("a", partition=2)
+    tale.goes("a-0", 5, outside=True)
+    tale.back("a-0", 6, "bad", state)
+    tale.goes("a-0", 10)
+    assert tale.broken == verdict
+
+
 @pytest.mark.parametrize(("reported", "marked", "verdict"), [(25, False, []), (40, False, ["stall"]), (40, True, [])])
 def test_a_pod_that_is_created_again_and_again_is_a_stall(reported, marked, verdict):
     tale = Tale("a")

@@ -17,7 +17,7 @@ from steadyroll.activities.kube.watch import Watches
 from steadyroll.activities.statefulset import StatefulSetActivities
 from tests.simulation.advice import Follower
 from tests.simulation.clock import PROCESS, Loop, date
-from tests.simulation.cluster import Cluster
+from tests.simulation.cluster import REFUSAL, Cluster
 from tests.simulation.network import LANDS_WITHIN, ModelApi
 from tests.simulation.people import Operator
 from tests.simulation.schedule import HORIZON, REQUEST_FAULTS
@@ -94,7 +94,8 @@ class World:
 
     def _is_busy(self):
         progress = self.operator.progress
-        return self.operator.open_runs and (progress is None or progress.phase not in ("Paused", "Deferred"))
+        resting = progress and (progress.phase in ("Paused", "Deferred", "Stalled") or REFUSAL in progress.message)
+        return self.operator.open_runs and not resting
 
     def _is_complete(self):
         """Only a rollout that ended well after the last move can be held to the state of the pods."""

@@ -11,7 +11,7 @@ A signal binds the removals that are decided after it was sent, and a report bin
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from tests.support.audit import Audit
 from tests.support.judge import Judge, ordinal_of
@@ -168,9 +168,15 @@ def _updated(judge):
 
 
 def _partition(judge):
-    for going in (removal.event for removal in judge.replacements):
-        below = ordinal_of(going.pod) < min(judge.seen("partition", going.owner, going))
-        if below and judge.story.revisions[going.uid] not in judge.story.undoable:
+    """Below it a pod goes only to take back a release that has reached it: by a rollback, a revert or a repair."""
+    story = judge.story
+    for removal in judge.replacements:
+        going, revision = removal.event, story.revisions[removal.event.uid]
+        if ordinal_of(going.pod) >= min(judge.seen("partition", going.owner, going)) or revision in story.undoable:
+            continue
+        targets = [each for each, _ in groupby(story.values("target", going.owner, -math.inf, going.at))]
+        reached, reverted = judge.by_pod[going.pod][0].uid != going.uid, len(set(targets)) < len(targets)
+        if not (reached and (reverted or not removal.serving)):
             yield f"{going.pod} went at {going.at:.3f}, though below the partition."
 
 
