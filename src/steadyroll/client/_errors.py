@@ -1,5 +1,7 @@
 """The errors of the client."""
 
+from collections.abc import Sequence
+
 
 class UnreachableError(Exception):
     """Temporal, or a worker, does not answer."""
@@ -14,7 +16,11 @@ class NotFoundError(Exception):
 
 
 class ConflictError(Exception):
-    """The target has an open rollout with other input."""
+    """The target has an open rollout that cannot do what is asked. `fields` names the input that differs, if any."""
+
+    def __init__(self, message: str = "", fields: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.fields = tuple(fields)
 
 
 class ClosedError(Exception):

@@ -22,6 +22,12 @@ async def conflicts(spec: Spec, their_input: object, their_progress: Callable[[]
     if theirs.uid is None:
         asked.pop("uid", None)
     differ = {name for name, value in asked.items() if _plain(value) != _plain(getattr(theirs, name))}
+    if isinstance(theirs, StatefulSetSpec):
+        # A release would end well without having rolled anything.
+        if theirs.release and not asked.get("release"):
+            differ.add("release")
+        if "restart" in differ and spec.restart and (await their_progress()).restarted_at:
+            differ.remove("restart")
     # Signals may have changed these two since the start, and they protect pods.
     if asked.get("paused") or asked.get("maintenance"):
         progress = await their_progress()

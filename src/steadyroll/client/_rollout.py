@@ -19,7 +19,7 @@ from temporalio.client import WorkflowExecutionStatus as Status
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
-from steadyroll.client._errors import ClosedError, NoWorkerError, UnreachableError
+from steadyroll.client._errors import ClosedError, ConflictError, NoWorkerError, UnreachableError
 from steadyroll.client._queue import POLL, Queue, no_temporal
 from steadyroll.model.base import Input, InputError, quoted
 from steadyroll.model.fleet_spec import FleetLimits, Restart
@@ -54,6 +54,10 @@ class Rollout:
     def _of(cls, queue: Queue, target: Target, run: WorkflowExecution) -> Self:
         first = run.raw_info.first_run_id
         return cls(queue, target, run.id, first, run.run_id, run.start_time, run.close_time)
+
+    @property
+    def task_queue(self) -> str:
+        return self._queue.name
 
     async def progress(self) -> Progress:
         """An open rollout needs a live worker to answer."""
@@ -115,10 +119,46 @@ class Rollout:
         return await self._steer("configure", changes)
 
     async def restart(self, *, roles: Sequence[str] | None = None, build_ids: Sequence[str] | None = None) -> Progress:
-        """Restarts versions of a WorkerDeployment: by default the current one."""
-        if self.target.kind != "workerdeployment":
-            raise InputError(f"{self.target} takes no restart signal; start a rollout with restart")
-        return await self._steer("restart", Restart.of({"roles": roles, "buildIds": build_ids}))
+        """Has each pod that exists now replaced once more; of a WorkerDeployment, the current version or these.
+
+        `ClosedError` means that the rollout ended without taking the request.
+        """
+        if self.target.kind == "workerdeployment":
+            progress = await self._steer("restart", Restart.of({"roles": roles, "buildIds": build_ids}))
+            if progress.phase.closed:
+                raise self._closed()
+            if refused("restart", progress):
+                raise InputError(progress.message)
+            return progress
+        if roles is not None or build_ids is not None:
+            raise InputError(f"{self.target} has no roles or build IDs; restart it without them")
+        before = await self._able_to_restart()
+        # A rollout that is closing looks open for a moment, and takes no signal.
+        progress = await self._steer(
+            "restart", Input(), lambda now: now.restarted_at != before.restarted_at or refused("restart", now)
+        )
+        if progress.restarted_at != before.restarted_at:
+            return progress
+        if progress.phase.closed:
+            raise self._closed()
+        raise ConflictError(f"The rollout of {self.target} did not take the restart. {progress.message}")
+
+    async def _able_to_restart(self) -> Progress:
+        """A signal that the rollout refuses would pause it, so none is sent."""
+        if (progress := await self.progress()).phase.closed:
+            raise self._closed()
+        if progress.worker_version is None:
+            raise ConflictError(
+                f"The worker on task queue {self.task_queue} is too old to restart {self.target} within its open "
+                "rollout, so nothing was sent. Upgrade the worker to 0.2.0 or later, or restart once that rollout "
+                "has ended."
+            )
+        if isinstance(given := await self._input(), dict) and given.get("release"):
+            message = (
+                f"The open rollout of {self.target} is a release, which removes no pod. Restart once it has ended."
+            )
+            raise ConflictError(message, ["release"])
+        return progress
 
     async def cancel(self) -> Progress:
         """Returns once the rollout has tidied up and closed, which may mean waiting for a pod that it owes."""
@@ -202,7 +242,7 @@ class Rollout:
             raise
 
     def _closed(self) -> ClosedError:
-        return ClosedError(f"The rollout of {self.target} has ended, so there is nothing to steer. See its status.")
+        return ClosedError(f"The rollout of {self.target} has ended, so there is nothing to steer.")
 
     def _pod_names(self, asked: Maintenance) -> frozenset[str]:
         if self.target.kind == "workerdeployment":
@@ -228,6 +268,12 @@ def _delivered(what: str) -> Iterator[None]:
         yield
     except UnreachableError as error:
         raise type(error)(f"{error} The {what} is recorded, but not confirmed.") from error
+
+
+def refused(signal: str, progress: Progress) -> bool:
+    """The rollout may be paused by some other signal that it did not understand."""
+    named = progress.message.startswith((f"The signal {signal} ", f"The signal {quoted(signal)} "))
+    return progress.reason == Reason.BAD_SIGNAL and named
 
 
 def _knowing(pods: frozenset[str], progress: Progress) -> Progress:

@@ -3,14 +3,15 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Self
 
-from temporalio.client import Client
+from temporalio.client import Client, WorkflowExecution
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from steadyroll.client._errors import ConflictError, NotFoundError
+from steadyroll.client._errors import ClosedError, ConflictError, NotFoundError
 from steadyroll.client._input import Spec, conflicts
 from steadyroll.client._queue import POLL, Queue, no_temporal
 from steadyroll.client._rollout import Rollout
@@ -44,6 +45,22 @@ class Rollouts:
 
         Without a worker nothing is started, since it would begin unwatched whenever one came.
         """
+        return await self._start(spec, spec)
+
+    async def restart(self, spec: Spec) -> Rollout:
+        """A rollout that replaces each pod that exists now: the open one, told to do so, or else a new one."""
+        given = {key: value for key, value in spec.model_dump(mode="json").items() if key != "restart"}
+        anew, alike = type(spec).parse({**given, "restart": True}), type(spec).parse(given)
+        while not (rollout := await self._start(anew, alike)).started_here:
+            try:
+                await rollout.restart()
+                break
+            except ClosedError:
+                await rollout.result()
+        return rollout
+
+    async def _start(self, spec: Spec, alike: Spec) -> Rollout:
+        """Starts `spec`, or attaches to a rollout that agrees with `alike`."""
         await self.workers()
         workflow_id = spec.target.workflow_id(self.task_queue)
         while (rollout := await self._open(spec.target)) is None:
@@ -59,10 +76,11 @@ class Rollouts:
                 run = handle.result_run_id or ""
                 return Rollout(self._queue, spec.target, workflow_id, run, run, datetime.now(UTC), started_here=True)
             await asyncio.sleep(POLL)
-        if others := await conflicts(spec, await rollout._input(), rollout.progress):
+        if others := await conflicts(alike, await rollout._input(), rollout.progress):
             raise ConflictError(
                 f"{spec.target} has an open rollout with another value of {', '.join(others)}. "
-                "Steer that one with configure or maintenance, or cancel it and start again."
+                "Steer that one with configure or maintenance, or cancel it and start again.",
+                others,
             )
         return rollout
 
@@ -97,6 +115,17 @@ class Rollouts:
                         break
         return [*sorted(found, key=lambda each: (each.target.namespace, str(each.target))), *ended]
 
+    async def elsewhere(self, namespace: str) -> Sequence[Rollout]:
+        """The open rollouts on other task queues. Those may serve other clusters, which may use the same names."""
+        async with self._queue.asking():
+            running = self._listed("ExecutionStatus = 'Running'", here=False)
+            return [each async for each in running if each.target.namespace == namespace]
+
+    async def by_id(self, workflow_id: str) -> Rollout | None:
+        """The latest rollout with this workflow ID, on whatever task queue."""
+        execution = await self._describe(workflow_id)
+        return await self._rollout(execution) if execution else None
+
     async def workers(self) -> Sequence[str]:
         """Those that have polled the task queue lately, or `NoWorkerError`. One that is starting gets a moment."""
         return [*await self._queue.polls()]
@@ -114,23 +143,34 @@ class Rollouts:
         return None
 
     async def _described(self, target: Target, workflow_id: str) -> Rollout | None:
+        execution = await self._describe(workflow_id)
+        return Rollout._of(self._queue, target, execution) if execution else None
+
+    async def _describe(self, workflow_id: str) -> WorkflowExecution | None:
         async with self._queue.asking():
             try:
-                execution = await self.temporal.get_workflow_handle(workflow_id).describe()
+                return await self.temporal.get_workflow_handle(workflow_id).describe()
             except RPCError as error:
                 if error.status is RPCStatusCode.NOT_FOUND and not _is_about_namespace(error):
                     return None
                 raise
-        return Rollout._of(self._queue, target, execution)
 
-    async def _listed(self, condition: str) -> AsyncIterator[Rollout]:
+    async def _listed(self, condition: str, *, here: bool = True) -> AsyncIterator[Rollout]:
         queue = self.task_queue.replace("\\", "\\\\").replace("'", "\\'")
-        query = f"WorkflowType IN ('{_SETS}', '{_FLEETS}') AND TaskQueue = '{queue}' AND {condition}"
-        async for execution in self.temporal.list_workflows(f"{query} AND ExecutionStatus != 'ContinuedAsNew'"):
-            memo = await execution.memo_value(MEMO_KEY, "")
-            match str(memo).rsplit("/", 3):
-                case [self.task_queue, namespace, "statefulset" | "group" | "workerdeployment" as kind, name]:
-                    yield Rollout._of(self._queue, Target(namespace=namespace, kind=kind, name=name), execution)
+        query = f"WorkflowType IN ('{_SETS}', '{_FLEETS}') AND TaskQueue {'=' if here else '!='} '{queue}'"
+        async for execution in self.temporal.list_workflows(
+            f"{query} AND {condition} AND ExecutionStatus != 'ContinuedAsNew'"
+        ):
+            if rollout := await self._rollout(execution):
+                yield rollout
+
+    async def _rollout(self, execution: WorkflowExecution) -> Rollout | None:
+        memo = await execution.memo_value(MEMO_KEY, "")
+        match str(memo).rsplit("/", 3):
+            case [execution.task_queue, namespace, "statefulset" | "group" | "workerdeployment" as kind, name]:
+                queue = replace(self._queue, name=execution.task_queue)
+                return Rollout._of(queue, Target(namespace=namespace, kind=kind, name=name), execution)
+        return None
 
 
 def _is_about_namespace(error: RPCError) -> bool:
