@@ -35,9 +35,9 @@ async def read_afresh(api: Api, state: FleetState) -> FleetSnapshot:
     return FleetSnapshot(fleets=fleets or (), deployments=deployments, installed=fleets is not None, fresh=True)
 
 
-async def preview_fleet(api: Api, spec: WorkerDeploymentSpec) -> FleetPreview:
+async def preview_fleet(api: Api, spec: WorkerDeploymentSpec, *, beside_open: bool = False) -> FleetPreview:
     """A dry run, which needs no Temporal and writes nothing. Raises `KubeError`."""
-    return preview(spec, await read_afresh(api, FleetState(spec=spec)), datetime.now(UTC))
+    return preview(spec, await read_afresh(api, FleetState(spec=spec)), datetime.now(UTC), beside_open=beside_open)
 
 
 class FleetLookout:

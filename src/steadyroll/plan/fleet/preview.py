@@ -6,13 +6,14 @@ from datetime import datetime
 from steadyroll.model.base import Frozen
 from steadyroll.model.fleet_exchange import ApplyLimits
 from steadyroll.model.fleet_snapshot import FleetSnapshot
-from steadyroll.model.fleet_spec import WorkerDeploymentSpec
+from steadyroll.model.fleet_spec import FleetLimits, Limits, WorkerDeploymentSpec
 from steadyroll.model.fleet_state import FleetState
 from steadyroll.model.lease import Holder, Lease
 from steadyroll.model.progress import Progress
 from steadyroll.model.questions import LeaseNamed, May
 from steadyroll.model.steps import Patch, WriteLease
 from steadyroll.plan.fleet.planner import PATCH, plan
+from steadyroll.plan.fleet.view import view_of
 
 _NOBODY = Holder(temporal_namespace="", workflow_id="", run_id="preview")
 
@@ -23,8 +24,11 @@ class FleetPreview(Frozen):
     writes: tuple[str, ...]
 
 
-def preview(spec: WorkerDeploymentSpec, snapshot: FleetSnapshot, now: datetime) -> FleetPreview:
-    """It takes the Lease to be free and the worker to have its rights: neither can be judged from here."""
+def preview(
+    spec: WorkerDeploymentSpec, snapshot: FleetSnapshot, now: datetime, *, beside_open: bool = False
+) -> FleetPreview:
+    """It takes the worker to get the Lease and to have its rights: neither can be judged from here."""
+    spec = _with_present_limits(spec, snapshot, now) if beside_open else spec
     state, name, writes = FleetState.first(spec, now), spec.target.lease_name, []
     lease = Lease(name)
     while True:
@@ -45,3 +49,17 @@ def preview(spec: WorkerDeploymentSpec, snapshot: FleetSnapshot, now: datetime) 
                     f"Restart {each.name}." for each in state.ledger.restarts if not decision.progress.phase.closed
                 ]
                 return FleetPreview(progress=decision.progress, writes=tuple(writes))
+
+
+def _with_present_limits(spec: WorkerDeploymentSpec, snapshot: FleetSnapshot, now: datetime) -> WorkerDeploymentSpec:
+    """Only Temporal knows the limits of an open rollout, but it has written them to the Deployments."""
+    if spec.given().keys() & FleetLimits.model_fields.keys():
+        return spec
+    present = {
+        each.build_id: Limits().but(
+            max_unavailable=each.deployment.max_unavailable, max_surge=each.deployment.max_surge
+        )
+        for each in view_of(FleetState(spec=spec), snapshot, now, _NOBODY).versions
+    }
+    # One is required, though each version overrides it.
+    return spec.but(max_unavailable_per_version=1, build_ids=present)
