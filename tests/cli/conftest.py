@@ -23,7 +23,8 @@ class Background:
         return self.child.log.read_text()
 
     async def says(self, text, timeout=120):
-        await until(lambda: text in self.log, timeout, show=lambda: self.log)
+        await until(lambda: self.child.exit_code is not None or text in self.log, timeout, show=lambda: self.log)
+        assert text in self.log
 
     async def exits(self, code):
         await until(lambda: self.child.exit_code is not None, 120, show=lambda: self.log)

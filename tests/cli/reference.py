@@ -25,14 +25,34 @@ A target is `statefulset/NAME` (or `sts/NAME`), `group/NAME` or `workerdeploymen
 |---|---|
 | 0 | done, `Deferred` or `Enforcing`; for `status` also a rollout that is under way |
 | 1 | failed, stalled, rolled back, cancelled, terminated, or `Blocked` for `readyTimeout` |
-| 2 | bad usage or input, or an unknown target |
+| 2 | bad usage or input, an unknown target, or an open rollout that the command does not fit or lead to |
 | 3 | skipped pods remain, only with `--strict` |
 | 4 | `--timeout` passed |
 | 5 | Temporal, a worker or the cluster cannot be reached |
 | 130 | Ctrl-C; the rollout goes on |
 
 A command that follows a rollout rides out an outage of four times `--request-timeout`, such as a worker's restart.
-With `-o json` it prints the `progress` model on one line for each change.
+With `-o json` it prints the `progress` model on one line for each change. If it ends while the rollout is `Blocked`,
+`Stalled`, `Deferred` or out of reach, its last line says that the rollout is still open, and how to cancel it.
+
+Where the worker's message names a signal, text output gives the command instead. JSON keeps the worker's words.
+
+## Which rollout a command means
+
+The target's open rollout on `--task-queue`, under any workflow ID. If there is none, the command reads the Lease with
+your credentials (`get` on `leases` and `statefulsets`) before it takes the last closed rollout for the present one.
+
+| What is open instead | `pause`, `resume`, `cancel`, `configure`, `maintenance` | `status` | `wait` |
+|---|---|---|---|
+| The rollout of the set's group | exit 2 | shows it | follows it |
+| The Lease's holder, on another task queue | exit 2 | exit 2 | follows it |
+| The Lease's holder, on another Temporal or in another of its namespaces | exit 2 | exit 2 | exit 2 |
+
+If the Lease cannot be read, an open rollout of the same name on another task queue may be another cluster's. It is
+never steered or followed: these commands exit 2, but `status` and `wait` only note it if you named a task queue.
+
+On exit 2 nothing was sent, and the message ends with the command that leads to that rollout, if this Temporal has it.
+`start`, `restart`, `undo` and `release` beside such a holder fail with `LeaseHeld` (exit 1), and name it too.
 """
 
 # Flags that several commands share are listed once. `Policy` extends `Tuning`, and lists only what it adds.

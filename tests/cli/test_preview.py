@@ -18,9 +18,17 @@ def preview(world, risky=()):
             return rehearsal.play(known)
         except q.Unanswered as open_:
             for each in open_.questions:
-                assert isinstance(each, q.LeaseNamed | q.ClaimRisk), "the caller's rights say nothing of the worker's"
-                risk = "is being deleted" if each.name in risky else None
-                known[each] = Lease(each.name) if isinstance(each, q.LeaseNamed) else risk
+                assert not isinstance(each, q.May), "the caller's rights say nothing of the worker's"
+                known[each] = answer(each, risky)
+
+
+def answer(question, risky):
+    match question:
+        case q.LeaseNamed(name):
+            return Lease(name)
+        case q.ClaimRisk(name):
+            return "is being deleted" if name in risky else None
+    return {q.DryRun: q.Admission(), q.EventsOf: (), q.ClaimExists: True}.get(type(question))
 
 
 def steps(played):

@@ -26,7 +26,7 @@ async def test_start_does_what_plan_predicts_and_undo_goes_back(cli, cluster, pr
 
     plan = await cli.json("plan", *flags, "--kubeconfig", proxy.kubeconfig, "-n", cluster.namespace)
     assert proxy.requests
-    assert not proxy.writes
+    assert all("dryRun=All" in each.path or "accessreviews" in each.path for each in proxy.writes)
     assert plan["pods"] == ["cache-0", "cache-2", "cache-4", "cache-3"]
     assert list(plan["skipped"]) == ["cache-1"]
     assert "Take over cache" in plan["steps"][0]["action"]

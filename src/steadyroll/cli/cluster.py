@@ -1,6 +1,6 @@
 """What commands read from Kubernetes, with the caller's own credentials. Nothing here writes."""
 
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -11,6 +11,7 @@ from steadyroll.activities.answers import Answers
 from steadyroll.activities.kube.api import Api
 from steadyroll.activities.kube.errors import Denied, KubeError
 from steadyroll.activities.kube.fleets import read_fleets
+from steadyroll.activities.kube.leases import read_lease
 from steadyroll.activities.kube.sets import read_sets
 from steadyroll.activities.lookout import read_afresh
 from steadyroll.cli.options import Place
@@ -70,6 +71,25 @@ async def sets_of(api: Api, target: Target) -> list[StatefulSet]:
     raise InputError(_missing(target, sorted({name for sts in others if (name := name_of(sts))})))
 
 
+async def related_to(api: Api, target: Target) -> list[Target]:
+    """Those whose rollouts remove the target's pods: a set may be rolled with its group, and a group set by set."""
+    if target.kind == "workerdeployment":
+        await uid_of(api, target)
+        return [target]
+    sets = await sets_of(api, target)
+    if target.kind == "group":
+        return [target, *(target.but(kind="statefulset", name=sts.name) for sts in sets)]
+    return [target, *(target.but(kind="group", name=sts.group) for sts in sets if sts.group)]
+
+
+async def lease_over(api: Api, related: Sequence[Target]) -> Lease:
+    """The sets of a group share its Lease. One that has just joined may still be rolled under its own."""
+    first, *others = sorted(related, key=lambda each: each.kind != "group")
+    with as_the_caller(first.namespace):
+        leases = [await read_lease(api, each.namespace, each.lease_name) for each in (first, *others)]
+    return next((each for each in leases if each.held), leases[0])
+
+
 def _missing(target: Target, known: list[str]) -> str:
     way = suggestion(target.name, known) if known else "check the name and -n"
     return f"There is no {target} in namespace {target.namespace}; {way[:200]}"
@@ -117,6 +137,7 @@ async def _of_sets(api: Api, target: Target) -> Sighting:
             outdated=tuple(pod.name for each in sets for pod in each.remaining),
             down=tuple(pod.name for each in sets for pod in each.replicas if not (pod.available or pod.excused)),
             skipped=tuple(pod.name for each in sets for pod in each.skipped),
+            excused=tuple(pod.name for each in sets for pod in each.replicas if pod.excused and not pod.available),
         )
 
     return await settle(api, target.namespace, sighting, set())

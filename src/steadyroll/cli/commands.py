@@ -94,7 +94,7 @@ def status(
 ) -> None:
     """Show where a rollout is, and why it waits.
 
-    Without a terminal, --watch prints a line for each change.
+    Without a terminal, --watch prints a line for each change. A paused rollout exits 0, even if it shows a stall.
     """
     from steadyroll.cli import steering
 
@@ -114,6 +114,7 @@ def wait(
     """Wait until the present template is rolled out.
 
     It reads the cluster, so that right after an upgrade it does not take an earlier rollout's result for this one's.
+    If no pod is outdated and no rollout is open, it says "Nothing to roll."
     """
     from steadyroll.cli import waiting
 
@@ -124,7 +125,7 @@ def wait(
 def pause(target: TargetName, *, reason: Reason = "", place: Place) -> None:
     """Remove no more pods.
 
-    Once it has exited 0, no pod is removed until resume.
+    Once it has exited 0, no pod is removed until resume. It exits 1 if the rollout has ended.
     """
     from steadyroll.cli import steering
 
@@ -196,7 +197,8 @@ def restart(
 ) -> None:
     """Replace each pod once, without editing the template.
 
-    For a WorkerDeployment whose rollout is open, it sends that rollout the signal restart.
+    On exit 0 each pod that is not skipped is newer than this command. An open rollout is told to replace them all once
+    more, which for a StatefulSet needs a worker of 0.2.0 or later. To attach instead, use start --restart.
     """
 
     async def body() -> int:

@@ -42,7 +42,13 @@ def phase_of(progress: Progress) -> str:
 def badge(progress: Progress) -> Text:
     phase = phase_of(progress)
     reason = "" if progress.reason == phase else f" ({plain(progress.reason)})"
-    return Text.assemble((phase, f"bold {_COLOURS[progress.phase]}"), reason)
+    stall = f", and Stalled ({plain(hidden)})" if (hidden := hidden_stall(progress)) else ""
+    return Text.assemble((phase, f"bold {_COLOURS[progress.phase]}"), reason, (stall, "bold red"))
+
+
+def hidden_stall(progress: Progress) -> str | None:
+    """The reason of a stall that the phase does not show."""
+    return None if progress.phase is Phase.STALLED or progress.phase.closed else progress.stall
 
 
 def one_line(progress: Progress) -> str:
@@ -60,7 +66,7 @@ class Display:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         width, plain_only = min(options.max_width, _WIDEST), options.ascii_only
-        head = [self._title(), *self._bar(width, plain_only), Text(plain(self.progress.message)), *self._clock()]
+        head = [self._title(), *self._bar(width, plain_only), _message(self.progress), *self._clock()]
         if self.notice:
             head.append(Text(plain(self.notice), "bold red"))
         foot = list(self._remarks())
@@ -124,6 +130,11 @@ class Display:
             yield Text.assemble(("Maintenance: ", "magenta"), plain(", ".join(each.pods[:5]) + more + why))
         for warning in self.progress.warnings:
             yield Text.assemble(("Warning: ", "yellow"), plain(warning))
+
+
+def _message(progress: Progress) -> Text:
+    """A command gets a line of its own, to be copied whole."""
+    return Text(plain(progress.message).replace(": steadyroll ", ":\n  steadyroll "))
 
 
 def _set_title(each: SetProgress) -> Text:

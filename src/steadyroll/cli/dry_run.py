@@ -14,17 +14,21 @@ from steadyroll.activities.fleet_lookout import preview_fleet
 from steadyroll.activities.kube.api import Api
 from steadyroll.activities.kube.errors import Denied
 from steadyroll.activities.kube.kinds import BUDGETS, REVISIONS, SETS
+from steadyroll.activities.kube.leases import read_lease
 from steadyroll.activities.kube.parse import parse_budget
 from steadyroll.activities.lookout import read_afresh
 from steadyroll.cli.cluster import kubernetes, settle, uid_of
 from steadyroll.cli.display import badge, version_title
 from steadyroll.cli.failure import Code
 from steadyroll.cli.options import Place
+from steadyroll.cli.place import command_for
 from steadyroll.cli.screen import print_json, stdout_console
 from steadyroll.cli.text import plain
 from steadyroll.cli.verdict import BAD_INPUT
+from steadyroll.cli.wording import with_flags, with_ways
 from steadyroll.client import InputError, Phase, Progress, Spec, StatefulSetSpec, WorkerDeploymentSpec
 from steadyroll.model.durations import format_duration
+from steadyroll.model.lease import Lease
 from steadyroll.model.snapshot import StatefulSet
 from steadyroll.model.spec import Policy
 from steadyroll.model.state import State
@@ -52,27 +56,42 @@ class Plan:
 async def dry_run(spec: Spec, place: Place, output: str) -> Code:
     async with kubernetes(place, spec.namespace) as api:
         await uid_of(api, spec.target)
-        plan = await (_of_fleet(api, spec) if isinstance(spec, WorkerDeploymentSpec) else _of_sets(api, spec))
+        plan = await (
+            _of_fleet(api, spec, place) if isinstance(spec, WorkerDeploymentSpec) else _of_sets(api, spec, place)
+        )
     if plan.outcome and plan.outcome.reason in BAD_INPUT:
-        raise InputError(plan.outcome.message)
+        raise InputError(with_flags(plan.outcome.message))
     if output == "json":
         print_json(_document(spec, plan))
     else:
         console = stdout_console()
+        # No rollout is open to be steered, so only fields become flags.
+        plan.outcome = plan.outcome and plan.outcome.but(message=with_flags(plan.outcome.message))
+        plan.warnings = [with_flags(each) for each in plan.warnings]
         for indent, text in _lines(spec, plan):
             hanging = 3 if indent else 0
-            for number, line in enumerate(text.wrap(console, console.width - indent - hanging) or [Text()]):
+            # A command stays on one line, to be copied.
+            width = len(text) if ": steadyroll " in text.plain else console.width - indent - hanging
+            for number, line in enumerate(text.wrap(console, width) or [Text()]):
                 line.rstrip()
                 console.print(Text(" " * (indent + hanging * bool(number))) + line, soft_wrap=True)
     return Code.FAILED if plan.outcome and plan.outcome.phase in (Phase.BLOCKED, Phase.FAILED) else Code.OK
 
 
-async def _of_fleet(api: Api, spec: WorkerDeploymentSpec) -> Plan:
-    preview = await preview_fleet(api, spec)
-    return Plan([Act(each) for each in preview.writes], preview.progress, warnings=list(preview.progress.warnings))
+async def _of_fleet(api: Api, spec: WorkerDeploymentSpec, place: Place) -> Plan:
+    lease, caveats = Lease(spec.target.lease_name), []
+    try:
+        lease = await read_lease(api, spec.namespace, lease.name)
+    except Denied as error:
+        caveats.append(f"You may not {error.right}, so an open rollout does not show here.")
+    preview = await preview_fleet(api, spec, beside_open=lease.held)
+    caveats += _beside_holder(lease, spec, place)
+    return Plan(
+        [Act(each) for each in preview.writes], preview.progress, warnings=[*preview.progress.warnings, *caveats]
+    )
 
 
-async def _of_sets(api: Api, spec: StatefulSetSpec) -> Plan:
+async def _of_sets(api: Api, spec: StatefulSetSpec, place: Place) -> Plan:
     now, unchecked = datetime.now(UTC), set[str]()
     state = State.first(spec, now)
     snapshot = await read_afresh(Answers(api, spec.namespace), state)
@@ -95,7 +114,7 @@ async def _of_sets(api: Api, spec: StatefulSetSpec) -> Plan:
         settings=list(_settings(preview.start)),
         later=preview.rest if preview.outcome and not preview.outcome.phase.closed else (),
         skipped={pod: _why_skipped(preview.start, pod) for pod in preview.skipped},
-        warnings=[*preview.warnings, *_caveats(preview, unchecked)],
+        warnings=[*preview.warnings, *_beside_holder(preview.start.lease, spec, place), *_caveats(preview, unchecked)],
         least_time=format_duration(preview.least_time),
     )
 
@@ -134,13 +153,19 @@ def _why_skipped(view: View, pod: str) -> str:
     return "below the partition" if rolled else "its set is paused by annotation"
 
 
+def _beside_holder(lease: Lease, spec: Spec, place: Place) -> Iterator[str]:
+    if not (lease.held and lease.record):
+        return
+    held = f"Workflow {lease.record.holder.workflow_id} holds the Lease. While it is open,"
+    if isinstance(spec, StatefulSetSpec) and (spec.undo or spec.release):
+        see = f"to see it: {command_for('status', spec.target, place)}"
+        yield with_ways(f"{held} {'undo' if spec.undo else 'release'} is refused, unless that is what it does.", see)
+    else:
+        again = [f"to have it restart the pods: {command_for('restart', spec.target, place)}"] * spec.restart
+        yield with_ways(f"{held} start attaches to it or is refused, and its settings apply.", *again)
+
+
 def _caveats(preview: Preview, unchecked: set[str]) -> Iterator[str]:
-    lease = preview.start.lease
-    if lease.held and lease.record:
-        yield (
-            f"Workflow {lease.record.holder.workflow_id} holds the Lease. While it is open, start attaches to it or "
-            "is refused."
-        )
     if preview.start.spec.gates:
         yield "Gates are taken to pass: only the worker can read them."
     if unchecked:
@@ -196,12 +221,20 @@ def _lines(spec: Spec, plan: Plan) -> Iterator[tuple[int, Text]]:
 
 
 def _sentences(steps: list[Act]) -> Iterator[str]:
-    """Steps of one verb that follow each other make one sentence."""
-    for verb, group in groupby(steps, lambda each: each.text):
+    """Steps that follow each other make one sentence, if they have one verb and go at one pace."""
+
+    def batched_set(act: Act) -> str | None:
+        return act.pods[0].rpartition("-")[0] if len(act.pods) > 1 and not act.unplayed else None
+
+    mixed = any(map(batched_set, steps))
+    for (verb, batched), group in groupby(steps, lambda each: (each.text, batched_set(each))):
         acts = list(group)
         if not (pods := [pod for each in acts for pod in each.pods]):
             yield from (each.text for each in acts)
             continue
-        width = max((len(each.pods) for each in acts if not each.unplayed), default=1)
-        pace = "" if len(pods) == 1 else " in this order" + f", up to {width} together" * (width > 1)
+        pace = " in this order" * (len(pods) > 1)
+        if batched:
+            pace += f", up to {max(len(each.pods) for each in acts)} together"
+        elif pace and mixed and not any(each.unplayed for each in acts):
+            pace += ", one at a time"
         yield f"{verb} {len(pods)} pod{'s' * (len(pods) > 1)}{pace}: {', '.join(pods)}."

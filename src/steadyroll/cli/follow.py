@@ -2,19 +2,20 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
 from steadyroll.cli.failure import Code, Failure
-from steadyroll.cli.options import Place
+from steadyroll.cli.options import Ending, Place
 from steadyroll.cli.place import command_for, duration_of
 from steadyroll.cli.screen import Screen
-from steadyroll.cli.text import about
+from steadyroll.cli.text import about, say
 from steadyroll.cli.verdict import Sighting, verdict
-from steadyroll.client import Progress, Rollout, Target, UnreachableError
+from steadyroll.cli.wording import with_ways
+from steadyroll.client import Phase, Progress, Rollout, Target, UnreachableError
+from steadyroll.model.reasons import Reason
 
 T = TypeVar("T")
 
@@ -26,11 +27,14 @@ GOOD = (Code.OK, Code.SKIPS)
 
 @dataclass
 class Follower:
-    screen: Screen
     place: Place
-    strict: bool = False
+    ending: Ending
+    # What is being followed, and what it said last.
+    rollout: Rollout | None = None
+    progress: Progress | None = None
 
     def __post_init__(self) -> None:
+        self.screen = Screen(self.ending.output)
         # Enough for a worker to restart.
         self.patience: timedelta = 4 * duration_of("--request-timeout", self.place.request_timeout)
         self._answered: set[str] = set()
@@ -54,11 +58,52 @@ class Follower:
                 return answer
 
     def verdict(self, progress: Progress) -> Code | None:
-        return verdict(progress, datetime.now(UTC), strict=self.strict, patience=self.patience)
+        return verdict(progress, datetime.now(UTC), strict=self.ending.strict, patience=self.patience)
+
+    def show(self, rollout: Rollout, progress: Progress) -> None:
+        self.rollout, self.progress = rollout, progress
+        self.screen.show(rollout.target, progress, replace(self.place, task_queue=rollout.task_queue))
+
+    async def run(self, target: Target, body: Callable[[], Awaitable[Code]]) -> Code:
+        """However the command ends, the rollout does not. If that is still open, the last line says so."""
+        limit = duration_of("--timeout", self.ending.timeout) if self.ending.timeout is not None else None
+        try:
+            with self.screen:
+                async with asyncio.timeout(limit.total_seconds() if limit else None):
+                    code = await body()
+        except TimeoutError:
+            late = f"{target} is not done after {self.ending.timeout} (--timeout)."
+            raise Failure(Code.TIMEOUT, self._left_open(late)) from None
+        except asyncio.CancelledError:
+            raise Failure(Code.INTERRUPTED, self._left_open("Detached.")) from None
+        except UnreachableError as error:
+            cancel = self._way("cancel")
+            still = f"{error} The rollout is still open, and goes on when it can."
+            raise (type(error)(with_ways(still, cancel)) if cancel else error) from None
+        phase = self.progress and self.progress.phase
+        if (cancel := self._way("cancel")) and phase in (Phase.BLOCKED, Phase.STALLED, Phase.DEFERRED):
+            once = "its pods leave maintenance" if phase is Phase.DEFERRED else "the cause is gone"
+            say(with_ways(f"The rollout is still open, and goes on by itself once {once}.", cancel))
+        return code
+
+    def _left_open(self, cause: str) -> str:
+        paused = self.progress is not None and self.progress.phase is Phase.PAUSED
+        if not (ways := [way for verb in ("resume" if paused else "pause", "cancel") if (way := self._way(verb))]):
+            return cause
+        if self.progress and self.progress.reason == Reason.PAUSED_BY_ANNOTATION:
+            del ways[0]
+        return with_ways(f"{cause} The rollout is still open, and {'is paused' if paused else 'goes on'}.", *ways)
+
+    def _way(self, verb: str) -> str | None:
+        """None unless the rollout was open when it was last heard of."""
+        if not self.rollout or self.rollout.closed_at or (self.progress and self.progress.phase.closed):
+            return None
+        place = replace(self.place, task_queue=self.rollout.task_queue)
+        return f"to {verb} it: {command_for(verb, self.rollout.target, place)}"
 
     async def follow(self, rollout: Rollout, look: Look | None = None, *, until_closed: bool = False) -> Code:
         """With `look`, an open rollout that is at rest counts only if it has seen what the cluster holds now."""
-        current_at = time.monotonic()
+        self.rollout, self.progress, current_at = rollout, None, time.monotonic()
         while True:
             progress = await self.patiently("Temporal", rollout.progress)
             code = None if progress.pending_signals else self.verdict(progress)
@@ -75,7 +120,7 @@ class Follower:
                     await asyncio.sleep(TICK)
                     continue
             current_at = time.monotonic()
-            self.screen.show(rollout.target, progress)
+            self.show(rollout, progress)
             # Whoever starts the next rollout at once must not attach to this one.
             if code is not None and (rollout.closed_at or not progress.phase.closed):
                 return code
@@ -87,18 +132,3 @@ def _left_out(sighting: Sighting, progress: Progress) -> bool:
     own = {pod for each in progress.maintenance if each.source == "rollout" for pod in each.pods}
     covered = {each.name for each in progress.sets}
     return any(pod.rpartition("-")[0] in covered and pod not in own for pod in sighting.outdated)
-
-
-@asynccontextmanager
-async def leaving(target: Target, place: Place, timeout: str | None) -> AsyncIterator[None]:
-    """Ctrl-C and `--timeout` end the command, never the rollout."""
-    limit = duration_of("--timeout", timeout) if timeout is not None else None
-    way = f"To pause it: {command_for('pause', target, place)}"
-    try:
-        async with asyncio.timeout(limit.total_seconds() if limit else None):
-            yield
-    except TimeoutError:
-        message = f"{target} is not done after {timeout} (--timeout). An open rollout goes on. {way}"
-        raise Failure(Code.TIMEOUT, message) from None
-    except asyncio.CancelledError:
-        raise Failure(Code.INTERRUPTED, f"Detached. The rollout goes on. {way}") from None

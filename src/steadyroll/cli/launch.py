@@ -2,48 +2,91 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
 from steadyroll.cli.cluster import as_the_caller, kubernetes, sighting_of, uid_of
 from steadyroll.cli.failure import Code
-from steadyroll.cli.follow import TICK, Follower, Look, leaving
+from steadyroll.cli.finding import other_than
+from steadyroll.cli.follow import TICK, Follower, Look
 from steadyroll.cli.options import Following, Place
 from steadyroll.cli.place import command_for, connect, duration_of
-from steadyroll.cli.screen import Screen
-from steadyroll.cli.text import say
+from steadyroll.cli.text import about, say, when
+from steadyroll.cli.verdict import DISPLACED
+from steadyroll.cli.wording import conflict, with_ways
 from steadyroll.client import (
+    ConflictError,
     InputError,
     NotFoundError,
     NoWorkerError,
     Progress,
     Rollout,
+    Rollouts,
     Spec,
+    Target,
     UnreachableError,
     WorkerDeploymentSpec,
 )
 from steadyroll.model.fleet_spec import Restart
 from steadyroll.model.reasons import Reason
 
+Begin = Callable[[Rollouts, Spec], Awaitable[Rollout]]
+
+
+async def start(spec: Spec, place: Place, following: Following) -> Code:
+    async def begin(rollouts: Rollouts, spec: Spec) -> Rollout:
+        rollout = await rollouts.start(spec)
+        _announce(rollout, "Attached to")
+        if spec.restart and not rollout.started_here:
+            asked = (await rollout.progress()).restarted_at
+            since = when(asked) if asked else f"{when(rollout.started_at)}, or earlier"
+            again = f"to restart every pod from now: {command_for('restart', spec.target, place)}"
+            say(with_ways(f"Its restart was asked for {since}. Pods replaced since then stay.", again))
+        return rollout
+
+    return await _launch(spec, place, following, begin)
+
 
 async def restart(
     spec: Spec, place: Place, following: Following, roles: Sequence[str] | None, build_ids: Sequence[str] | None
 ) -> Code:
-    """A WorkerDeployment's rollout stays open, so it takes a restart as a signal."""
-    named = {"roles": roles or None, "buildIds": build_ids or None}
-    if isinstance(spec, WorkerDeploymentSpec):
-        with suppress(NotFoundError):
-            if not (await (await connect(place)).find(spec.target)).closed_at:
-                return await start(spec, place, following, Restart.of(named))
-        if roles or build_ids:
-            raise InputError(f"To restart chosen versions, {spec.target} needs an open rollout. Start one first.")
-    elif roles or build_ids:
+    """An open rollout takes it as a signal, since attaching would spare the pods that it has replaced already."""
+    if (roles or build_ids) and not isinstance(spec, WorkerDeploymentSpec):
         raise InputError("--only-role and --only-build-id do not apply to a StatefulSet.")
-    return await start(type(spec).parse({**spec.model_dump(mode="json"), "restart": True}), place, following)
+    chosen = Restart.of({"roles": roles or None, "buildIds": build_ids or None}) if roles or build_ids else None
+
+    async def begin(rollouts: Rollouts, spec: Spec) -> Rollout:
+        rollout = await (_restart_versions(rollouts, spec, chosen, place) if chosen else rollouts.restart(spec))
+        _announce(rollout, "Sent the restart to")
+        return rollout
+
+    return await _launch(spec, place, following, begin)
 
 
-async def start(spec: Spec, place: Place, following: Following, versions: Restart | None = None) -> Code:
+async def _restart_versions(rollouts: Rollouts, spec: Spec, chosen: Restart, place: Place) -> Rollout:
+    with suppress(NotFoundError):
+        if not (await rollouts.find(spec.target)).closed_at:
+            rollout = await rollouts.start(spec)
+            versions = (await rollout.progress()).versions
+            if versions and not any(
+                each.role in chosen.roles or each.build_id in chosen.build_ids for each in versions
+            ):
+                known = ", ".join(f"{each.build_id} ({each.role or 'no role'})" for each in versions[:10])
+                raise InputError(f"{spec.target} has no such version, so nothing was restarted. It has {known}.")
+            await rollout.restart(roles=chosen.roles, build_ids=chosen.build_ids)
+            return rollout
+    way = with_ways("Start one first.", f"run: {command_for('start', spec.target, place)}")
+    way = await _in_the_way(rollouts, spec.target, place) or way
+    raise InputError(f"To restart chosen versions, {spec.target} needs an open rollout on this task queue. {way}")
+
+
+def _announce(rollout: Rollout, otherwise: str) -> None:
+    verb = "Started" if rollout.started_here else otherwise
+    say(f"{verb} the rollout of {rollout.target} (workflow {rollout.workflow_id}).")
+
+
+async def _launch(spec: Spec, place: Place, following: Following, begin: Begin) -> Code:
     if following.timeout is not None:
         duration_of("--timeout", following.timeout)
     rollouts, target = await connect(place), spec.target
@@ -61,30 +104,46 @@ async def start(spec: Spec, place: Place, following: Following, versions: Restar
                 raise
             say(f"{error} Going on without checking that the worker serves the same cluster.")
 
-        rollout = await rollouts.start(spec)
-        verb = "Started" if rollout.started_here else "Attached to"
-        say(f"{verb} the rollout of {target} (workflow {rollout.workflow_id}).")
-        async with leaving(target, place, following.timeout):
-            try:
-                if versions:
-                    progress = await rollout.restart(roles=versions.roles, build_ids=versions.build_ids)
-                    if progress.reason == Reason.BAD_SIGNAL:
-                        raise InputError(progress.message)
-                with Screen(following.output) as screen:
-                    follower = Follower(screen, place, following.strict)
-                    if not following.detach:
-                        # A rollout that began after the command did has seen every change from before it.
-                        return await follower.follow(rollout, None if rollout.started_here else look)
-                    screen.show(target, progress := await _first_plan(rollout, follower))
-                    return (follower.verdict(progress) if progress.phase.closed else None) or Code.OK
-            except NoWorkerError as error:
-                cancel = command_for("cancel", target, place)
-                raise NoWorkerError(f"{error} The rollout goes on with the next worker, unless: {cancel}") from None
+        try:
+            rollout = await begin(rollouts, spec)
+        except ConflictError as error:
+            raise InputError(conflict(error, spec.model_dump(mode="json"), target, place)) from None
+        except NoWorkerError as error:
+            raise NoWorkerError(f"{error} {await _in_the_way(rollouts, target, place)}".rstrip()) from None
+
+        async def follow() -> Code:
+            if not following.detach:
+                # A rollout that began after the command did has seen every change from before it.
+                return await follower.follow(rollout, None if rollout.started_here else look)
+            progress = await _first_plan(rollout, follower)
+            return (follower.verdict(progress) if progress.phase.closed else None) or Code.OK
+
+        follower = Follower(place, following)
+        code = await follower.run(target, follow)
+    displaced = follower.progress and follower.progress.reason in DISPLACED
+    if displaced and (way := await _in_the_way(rollouts, target, place)):
+        say(way)
+    return code
+
+
+async def _in_the_way(rollouts: Rollouts, target: Target, place: Place) -> str:
+    """Names an open rollout that the command did not lead to, if there is one."""
+    other = await other_than(rollouts, target, place, None)
+    if not other or not other.rollout or other.rollout.closed_at:
+        return ""
+    ways = (
+        f"to follow it: {other.command('status', place, '--watch')}",
+        f"to cancel it: {other.command('cancel', place)}",
+    )
+    return with_ways(other.fact, *ways[: 1 + other.proven])
 
 
 async def _first_plan(rollout: Rollout, follower: Follower) -> Progress:
     """It is the first plan that refuses bad input."""
-    deadline = time.monotonic() + follower.patience.total_seconds()
-    while (progress := await rollout.progress()).reason == Reason.STARTING and time.monotonic() < deadline:
+    follower.rollout, deadline = rollout, time.monotonic() + follower.patience.total_seconds()
+    while (progress := await rollout.progress()).reason == Reason.STARTING:
+        if time.monotonic() > deadline:
+            raise NoWorkerError(f"The worker has not checked the input in {about(follower.patience)}. See its log.")
         await asyncio.sleep(TICK / 5)
+    follower.show(rollout, progress)
     return progress

@@ -3,7 +3,7 @@
 import asyncio
 from datetime import UTC, datetime
 
-from steadyroll.cli.display import phase_of
+from steadyroll.cli.display import hidden_stall, phase_of
 from steadyroll.cli.failure import Code
 from steadyroll.cli.options import Place
 from steadyroll.cli.place import connect, namespace_of
@@ -16,7 +16,8 @@ _AT_ONCE = 20
 
 async def list_rollouts(place: Place, *, everywhere: bool, closed: int, output: str) -> Code:
     namespace = None if everywhere else namespace_of(place)
-    found = await (await connect(place)).list(namespace, closed=closed)
+    rollouts = await connect(place)
+    found = await rollouts.list(namespace, closed=closed)
     limit, silence = asyncio.Semaphore(_AT_ONCE), list[NoWorkerError]()
 
     async def progress_of(rollout: Rollout) -> Progress | None:
@@ -38,7 +39,9 @@ async def list_rollouts(place: Place, *, everywhere: bool, closed: int, output: 
             print("   ".join(map(str.ljust, cells, widths)).rstrip())
     else:
         where = f"in namespace {namespace} " if namespace else ""
-        say(f"No {'' if closed else 'open '}rollout {where}on task queue {place.task_queue}.")
+        queues = sorted({each.task_queue for each in await rollouts.elsewhere(namespace)}) if namespace else []
+        others = f" Some are open with --task-queue {', '.join(queues[:5])}." if queues else ""
+        say(f"No {'' if closed else 'open '}rollout {where}on task queue {place.task_queue}.{others}")
     if silence:
         raise silence[0]
     return Code.OK
@@ -57,5 +60,6 @@ def _cells(rollout: Rollout, progress: Progress | None) -> tuple[str, ...]:
     state = ("Unknown", "NoWorker", "-", "-")
     if progress:
         since = about(datetime.now(UTC) - progress.since) if progress.since else "-"
-        state = (phase_of(progress), progress.reason, f"{progress.updated}/{progress.total}", since)
+        reason = f"{progress.reason},Stalled:{stall}" if (stall := hidden_stall(progress)) else progress.reason
+        state = (phase_of(progress), reason, f"{progress.updated}/{progress.total}", since)
     return tuple(map(plain, (rollout.target.namespace, str(rollout.target), *state)))

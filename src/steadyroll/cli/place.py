@@ -7,12 +7,12 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from steadyroll.cli.options import Place
 from steadyroll.client import Rollouts
 from steadyroll.model.base import InputError, quoted, suggestion
+from steadyroll.model.documents import decode
 from steadyroll.model.durations import parse_duration
 from steadyroll.model.names import GroupName, Name, Namespace
 from steadyroll.model.target import Kind, Target
@@ -59,10 +59,17 @@ async def connect(place: Place) -> Rollouts:
     return await Rollouts.connect(place.task_queue, timeout=duration_of("--request-timeout", place.request_timeout))
 
 
-def command_for(verb: str, target: Target, place: Place) -> str:
+def command_for(verb: str, target: Target, place: Place, *more: str) -> str:
     """A command to copy, which leads to the same rollout."""
     queue = [] if place.task_queue == Place.task_queue else ["--task-queue", place.task_queue]
-    return f"steadyroll {verb} " + shlex.join([str(target), "-n", target.namespace, *queue])
+    words = [str(target), *more, "-n", target.namespace, *queue, *cluster_flags(place)]
+    return f"steadyroll {verb} {shlex.join(words)}"
+
+
+def cluster_flags(place: Place) -> list[str]:
+    """kubectl takes the same."""
+    flags = {"--context": place.context, "--kubeconfig": place.kubeconfig}
+    return [word for flag, value in flags.items() if value for word in (flag, value)]
 
 
 def _checked(kind: Any, text: str) -> str:
@@ -81,17 +88,17 @@ def _context_namespace(place: Place) -> str:
     current, namespaces = place.context, dict[str, str]()
     for path in filter(None, (chosen or "~/.kube/config").split(os.pathsep)):
         try:
-            config = yaml.safe_load(Path(path).expanduser().read_bytes()) or {}
-            current = current or config.get("current-context")
+            config: Any = decode(Path(path).expanduser().read_bytes(), unique_keys=False) or {}
+            current = current or str(config.get("current-context") or "")
             for each in config.get("contexts") or ():
-                namespaces.setdefault(each["name"], str(each["context"].get("namespace") or "default"))
+                namespaces.setdefault(each["name"], str((each.get("context") or {}).get("namespace") or "default"))
         except OSError as error:
             if place.kubeconfig or not isinstance(error, FileNotFoundError):
                 raise InputError(
                     f"Cannot read the kubeconfig {path}: {error.strerror}. Correct it, or give -n."
                 ) from None
-        except (yaml.YAMLError, ValueError, AttributeError, KeyError, TypeError):
-            # A parser's message quotes the file, which holds credentials.
+        except Exception:
+            # An odd document raises all kinds. A parser's message quotes the file, which holds credentials.
             raise InputError(f"{path} is not a kubeconfig. Correct it, or give -n.") from None
     if current and current not in namespaces:
         way = suggestion(str(current), list(map(str, namespaces))) if namespaces else "give -n"

@@ -9,7 +9,9 @@ from rich.live import Live
 from rich.text import Text
 
 from steadyroll.cli.display import Display, one_line
+from steadyroll.cli.options import Place
 from steadyroll.cli.text import plain, say
+from steadyroll.cli.wording import reworded
 from steadyroll.model.progress import Progress
 from steadyroll.model.target import Target
 
@@ -24,11 +26,12 @@ def print_json(document: object, *, indent: int | None = 2) -> None:
     print(json.dumps(document, indent=indent), flush=True)
 
 
-def print_once(target: Target, progress: Progress, output: str) -> None:
+def print_once(target: Target, progress: Progress, place: Place, output: str) -> None:
     if output == "json":
         print_json(progress.model_dump(mode="json"))
     else:
-        stdout_console().print(Display(target, progress, datetime.now(UTC)))
+        # The terminal wraps, so that a command is copied without a line break.
+        stdout_console().print(Display(target, reworded(progress, target, place), datetime.now(UTC)), soft_wrap=True)
 
 
 class Screen:
@@ -48,7 +51,10 @@ class Screen:
             self._draw()
             self._live.stop()
 
-    def show(self, target: Target, progress: Progress) -> None:
+    def show(self, target: Target, progress: Progress, place: Place | None = None) -> None:
+        """With `place`, text speaks of commands where the worker speaks of signals."""
+        if place and not self._json:
+            progress = reworded(progress, target, place)
         last = self._last[1] if self._last else None
         self._last = (target, progress)
         if self._redraws:
@@ -59,8 +65,9 @@ class Screen:
         else:
             lines = [one_line(progress)] if last is None or one_line(last) != one_line(progress) else []
             lines += [f"Warning: {plain(each)}" for each in progress.warnings if not last or each not in last.warnings]
+            at = progress.since.astimezone() if progress.phase.closed and progress.since else datetime.now()
             for line in lines:
-                print(f"{datetime.now():%H:%M:%S} {line}", flush=True)
+                print(f"{at:%H:%M:%S} {line}", flush=True)
 
     def notice(self, message: str) -> None:
         """Says what the command itself waits for, until it is called with no message."""

@@ -1,4 +1,4 @@
-"""The commands that talk to one rollout through Temporal alone."""
+"""The commands that talk to one rollout. While that is open, they need Temporal alone."""
 
 import asyncio
 from collections.abc import Awaitable, Sequence
@@ -7,49 +7,62 @@ from datetime import UTC, datetime
 
 from steadyroll.cli.display import one_line
 from steadyroll.cli.failure import Code, Failure
-from steadyroll.cli.follow import Follower, leaving
+from steadyroll.cli.finding import present
+from steadyroll.cli.follow import Follower
 from steadyroll.cli.inputs import fields_of, flag_for, parse_flags, words
-from steadyroll.cli.options import Place, Tuning
+from steadyroll.cli.options import Ending, Output, Place, Tuning
 from steadyroll.cli.place import command_for, connect, duration_of, target_of
-from steadyroll.cli.screen import Screen, print_once
-from steadyroll.cli.text import say
-from steadyroll.cli.verdict import verdict
-from steadyroll.client import InputError, NoWorkerError, Phase, Progress, Rollout, Rollouts, Target
+from steadyroll.cli.screen import print_once
+from steadyroll.cli.text import say, when
+from steadyroll.cli.verdict import DISPLACED, verdict
+from steadyroll.cli.wording import reworded, with_ways
+from steadyroll.client import ClosedError, InputError, NoWorkerError, Phase, Progress, Rollout, Target
+from steadyroll.client._rollout import refused
 from steadyroll.model import spec
 from steadyroll.model.fleet_spec import FleetLimits
 from steadyroll.model.names import pod_names
+from steadyroll.model.progress import PodState
 from steadyroll.model.reasons import Reason
 from steadyroll.model.signals import Maintenance
 
+_ENDED_WELL = (Phase.COMPLETED, Phase.COMPLETED_WITH_SKIPS)
 
-async def _find(target: str, place: Place, *, to_steer: bool = True) -> Rollout:
-    """A set's last rollout may have ended while its group's rollout removes its pods."""
+
+async def _find(target: str, place: Place, verb: str, *more: str) -> Rollout:
+    """`verb` and `more` repeat the command, for a message that points to another rollout."""
     wanted = target_of(target, place)
-    rollouts = await connect(place)
-    rollout = await rollouts.find(wanted)
-    if rollout.closed_at and (group := await _group_rolling(rollouts, wanted)):
-        message = f"The last rollout of {wanted} has ended, but that of {group} is open and covers it."
-        if to_steer:
-            raise InputError(f"{message} Nothing was sent: name {group} instead.")
-        say(f"{message} See: {command_for('status', group, place)}")
-    return rollout
+    return await present(await connect(place), wanted, place, verb, *more)
 
 
-async def _group_rolling(rollouts: Rollouts, target: Target) -> Target | None:
-    if target.kind == "statefulset":
-        # Without a worker nothing is removed, and a closed rollout can still be shown.
-        with suppress(NoWorkerError):
-            for group in await rollouts.list(target.namespace):
-                if group.target.kind == "group":
-                    progress = await group.progress()
-                    if not progress.phase.closed and any(each.name == target.name for each in progress.sets):
-                        return group.target
-    return None
+def _flags(**values: str | Sequence[str] | None) -> list[str]:
+    lists = {name: [value] if isinstance(value, str) else value for name, value in values.items() if value}
+    return [word for name, texts in lists.items() for text in texts for word in (flag_for(name), text)]
 
 
-def _report(rollout: Rollout, progress: Progress) -> Code:
-    print(f"{rollout.target}: {one_line(progress)}")
-    return Code.OK
+def _report(rollout: Rollout, progress: Progress, place: Place) -> None:
+    print(f"{rollout.target}: {one_line(reworded(progress, rollout.target, place))}", flush=True)
+
+
+async def _steered(steering: Awaitable[Progress], until: str, rollout: Rollout, place: Place) -> Progress:
+    """Reports the progress after a signal. A rollout may end well because of one, but never badly."""
+    try:
+        progress = await _patiently(steering, until, rollout, place)
+    except ClosedError as error:
+        raise ClosedError(with_ways(str(error), f"see: {command_for('status', rollout.target, place)}")) from None
+    except InputError as error:
+        if str(error).endswith("then resume it."):
+            raise InputError(
+                with_ways(str(error), f"to go on: {command_for('resume', rollout.target, place)}")
+            ) from None
+        raise
+    _report(rollout, progress, place)
+    if progress.phase.closed and progress.phase not in _ENDED_WELL:
+        raise _too_late(rollout, "this has no effect")
+    return progress
+
+
+def _too_late(rollout: Rollout, effect: str) -> Failure:
+    return Failure(Code.FAILED, f"The rollout of {rollout.target} has ended meanwhile, so {effect}.")
 
 
 async def _patiently(steering: Awaitable[Progress], until: str, rollout: Rollout, place: Place) -> Progress:
@@ -61,28 +74,31 @@ async def _patiently(steering: Awaitable[Progress], until: str, rollout: Rollout
         timer.cancel()
 
 
-async def status(target: str, place: Place, *, watch: bool, strict: bool, output: str) -> Code:
-    rollout = await _find(target, place, to_steer=False)
+async def status(target: str, place: Place, *, watch: bool, strict: bool, output: Output) -> Code:
+    rollout = await _find(target, place, "status", *["--watch"] * watch)
     if watch:
-        async with leaving(rollout.target, place, None):
-            with Screen(output) as screen:
-                return await Follower(screen, place, strict).follow(rollout, until_closed=True)
-    print_once(rollout.target, progress := await rollout.progress(), output)
+        if rollout.closed_at:
+            say(f"No rollout of {rollout.target} is open. The last one ended {when(rollout.closed_at)}.")
+        follower = Follower(place, Ending(strict=strict, output=output))
+        return await follower.run(rollout.target, lambda: follower.follow(rollout, until_closed=True))
+    print_once(rollout.target, progress := await rollout.progress(), place, output)
     patience = duration_of("--request-timeout", place.request_timeout)
     return verdict(progress, datetime.now(UTC), strict=strict, patience=patience) or Code.OK
 
 
 async def pause(target: str, place: Place, reason: str) -> Code:
-    rollout = await _find(target, place)
-    _report(rollout, progress := await _patiently(rollout.pause(reason), "the rollout has stopped", rollout, place))
-    if progress.phase is not Phase.PAUSED and not progress.phase.closed:
+    rollout = await _find(target, place, "pause", *_flags(reason=reason))
+    progress = await _steered(rollout.pause(reason), "the rollout has stopped", rollout, place)
+    if progress.phase.closed:
+        raise _too_late(rollout, "nothing is paused")
+    if progress.phase is not Phase.PAUSED:
         raise Failure(Code.FAILED, "The rollout is not paused: someone resumed or cancelled it meanwhile.")
     return Code.OK
 
 
 async def resume(target: str, place: Place, reason: str) -> Code:
-    rollout = await _find(target, place)
-    _report(rollout, progress := await rollout.resume(reason))
+    rollout = await _find(target, place, "resume", *_flags(reason=reason))
+    progress = await _steered(rollout.resume(reason), "the rollout goes on", rollout, place)
     return Code.FAILED if progress.reason == Reason.PAUSED_BY_ANNOTATION else Code.OK
 
 
@@ -92,47 +108,101 @@ async def configure(target: str, place: Place, tuning: Tuning) -> Code:
     changes = parse_flags(model, "a WorkerDeployment" if fleet else "a StatefulSet", fields_of(tuning))
     if not changes.given():
         raise InputError(f"Give any of {', '.join(map(flag_for, model.model_fields))}.")
-    rollout = await _find(target, place)
-    progress = await rollout.configure(**changes.model_dump(mode="json"))
-    # Limits can be wrong together with those that the rollout has already.
-    if progress.reason == Reason.BAD_SIGNAL and fleet and "configure" in progress.message:
-        raise InputError(progress.message)
-    return _report(rollout, progress)
+    rollout = await _find(target, place, "configure", *_flags(**vars(tuning)))
+
+    async def configuring() -> Progress:
+        before = None
+        if fleet:
+            with suppress(NoWorkerError):
+                before = await rollout.progress()
+        progress = await rollout.configure(**changes.model_dump(mode="json"))
+        # Limits can be wrong together with those that the rollout has already. That pause outlasts their correction.
+        if fleet and refused("configure", progress):
+            message = reworded(progress, rollout.target, place).message
+            if not before or before.message != progress.message:
+                raise InputError(message)
+            raise Failure(Code.FAILED, f"Sent, but the rollout is paused by limits that it refused before. {message}")
+        return progress
+
+    if (await _steered(configuring(), "the rollout has these settings", rollout, place)).phase.closed:
+        say("The rollout has ended, and its settings with it.")
+    return Code.OK
 
 
 async def add_maintenance(target: str, pods: Sequence[str], place: Place, duration: str | None, reason: str) -> Code:
     length = None if duration is None else duration_of("--duration", duration)
     asked = Maintenance.of(words(pods))
-    rollout = await _find(target, place)
+    rollout = await _find(
+        target, place, "maintenance add", *_as_names(target, asked, place), *_flags(duration=duration, reason=reason)
+    )
     marking = rollout.add_maintenance(*asked.pods, duration=length, reason=reason)
-    _report(rollout, progress := await _patiently(marking, "the rollout has let go of these pods", rollout, place))
+    progress = await _steered(marking, "the rollout has let go of these pods", rollout, place)
     # While the cluster cannot be read, the progress is from before the signal, and says nothing of these pods.
-    seen = {pod for each in progress.maintenance for pod in each.pods}
-    if late := [pod for pod in _names(rollout, asked) if pod in seen and pod not in progress.skipped]:
-        say(f"Already replaced, or not outdated: {', '.join(late[:10])}.")
-    say(f"In maintenance for this rollout: {', '.join(_names(rollout, asked)[:10])}.")
+    names, seen = _names(rollout.target, asked), {pod for each in progress.maintenance for pod in each.pods}
+    if progress.phase.closed and (missed := [pod for pod in names if pod not in progress.skipped]):
+        raise _too_late(rollout, f"it did not leave out {_some(missed)}")
+    if refused("add_maintenance", progress) and not seen.issuperset(names):
+        raise InputError(f"The rollout refused the request, so it is paused and does not protect {_some(names)}.")
+    left_alone = {*progress.skipped, *_drawn_as(PodState.MAINTENANCE, progress)}
+    if late := [pod for pod in names if pod in seen and pod not in left_alone]:
+        say(f"Already replaced, or not outdated: {_some(late)}.")
+    if progress.phase.closed:
+        say(f"The rollout has ended without {_some(names)}. A later one does not know of this maintenance.")
+    else:
+        say(f"In maintenance for this rollout: {_some(names)}.")
     return Code.OK
 
 
 async def remove_maintenance(target: str, pods: Sequence[str], place: Place) -> Code:
     asked = Maintenance.of(words(pods))
-    rollout = await _find(target, place)
-    _report(rollout, progress := await rollout.remove_maintenance(*asked.pods))
+    rollout = await _find(target, place, "maintenance remove", *_as_names(target, asked, place))
+    progress = await _steered(rollout.remove_maintenance(*asked.pods), "the rollout knows", rollout, place)
     for each in progress.maintenance:
-        if still := [pod for pod in _names(rollout, asked) if pod in each.pods]:
+        if not (still := [pod for pod in _names(rollout.target, asked) if pod in each.pods]):
+            continue
+        if each.source != "rollout":
             raise Failure(Code.FAILED, f"{still[0]} stays in maintenance, because of {each.source}. Lift it there.")
+        # In an open rollout this is from before the signal, as when the cluster cannot be read.
+        if progress.phase.closed:
+            raise _too_late(rollout, f"it does not roll {_some(still)}")
     return Code.OK
 
 
-def _names(rollout: Rollout, asked: Maintenance) -> tuple[str, ...]:
-    return pod_names(asked.pods, rollout.target.name if rollout.target.kind == "statefulset" else None)
+def _names(target: Target, asked: Maintenance) -> tuple[str, ...]:
+    return pod_names(asked.pods, target.name if target.kind == "statefulset" else None)
+
+
+def _as_names(target: str, asked: Maintenance, place: Place) -> Sequence[str]:
+    """A group's rollout takes no ordinals."""
+    try:
+        return _names(target_of(target, place), asked)
+    except ValueError:
+        return [str(pod) for pod in asked.pods]
+
+
+def _drawn_as(state: PodState, progress: Progress) -> list[str]:
+    return [
+        f"{each.name}-{ordinal}"
+        for each in progress.sets
+        for ordinal, letter in enumerate(each.pods, each.first_ordinal)
+        if letter == state
+    ]
+
+
+def _some(pods: Sequence[str]) -> str:
+    return ", ".join(pods[:10]) + f" and {len(pods) - 10} more" * (len(pods) > 10)
 
 
 async def cancel(target: str, place: Place) -> Code:
-    rollout = await _find(target, place)
-    if rollout.closed_at:
-        say("The rollout had ended already.")
-    _report(rollout, progress := await _patiently(rollout.cancel(), "the rollout has tidied up", rollout, place))
-    for warning in progress.warnings:
+    rollout = await _find(target, place, "cancel")
+    if ended := rollout.closed_at:
+        say(f"The rollout had ended already, {when(ended)}.")
+    progress = await _patiently(rollout.cancel(), "the rollout has tidied up", rollout, place)
+    if not ended and progress.reason in DISPLACED:
+        return await cancel(target, place)
+    _report(rollout, progress, place)
+    if not ended and progress.phase is not Phase.CANCELLED:
+        say("The rollout ended by itself before the cancellation took effect.")
+    for warning in reworded(progress, rollout.target, place).warnings:
         say(f"Warning: {warning}")
     return Code.OK

@@ -1,7 +1,7 @@
 """Text for people. What comes from the cluster or from a signal must never act on a terminal."""
 
 import sys
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 
 def plain(text: str) -> str:
@@ -12,6 +12,10 @@ def plain(text: str) -> str:
 def say(message: str) -> None:
     """Messages go to stderr, so that stdout holds data alone."""
     print(plain(message), file=sys.stderr, flush=True)
+
+
+def when(moment: datetime) -> str:
+    return f"{about(datetime.now(UTC) - moment)} ago, at {moment.astimezone():%Y-%m-%d %H:%M:%S}"
 
 
 def about(duration: timedelta) -> str:

@@ -10,6 +10,8 @@ from steadyroll.model.reasons import Reason
 from steadyroll.model.spec import Tuning
 
 BAD_INPUT = (Reason.INVALID_INPUT, Reason.NOT_FOUND)
+# Such a failure says that another rollout is the present one.
+DISPLACED = (Reason.LEASE_HELD, Reason.LEASE_LOST)
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Sighting:
     outdated: tuple[str, ...] = ()
     down: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
+    # Down, but no rollout waits for them.
+    excused: tuple[str, ...] = ()
 
     @property
     def observed(self) -> bool:

@@ -7,19 +7,20 @@ themselves decide.
 import asyncio
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
 from steadyroll.activities.kube.api import Api
-from steadyroll.cli.cluster import kubernetes, sets_of, sighting_of, uid_of
+from steadyroll.cli.cluster import kubernetes, lease_over, related_to, sighting_of
 from steadyroll.cli.failure import Code, Failure
-from steadyroll.cli.follow import GOOD, Follower, leaving
+from steadyroll.cli.finding import judged
+from steadyroll.cli.follow import GOOD, Follower
 from steadyroll.cli.options import Ending, Place
 from steadyroll.cli.place import command_for, connect, duration_of, target_of
-from steadyroll.cli.screen import Screen
-from steadyroll.cli.text import about, say
-from steadyroll.cli.verdict import Sighting
-from steadyroll.client import NotFoundError, Phase, Progress, Rollout, Rollouts, Target
+from steadyroll.cli.text import about, say, when
+from steadyroll.cli.verdict import DISPLACED, Sighting
+from steadyroll.client import InputError, NotFoundError, Phase, Progress, Rollout, Rollouts, Target, UnreachableError
 from steadyroll.model.reasons import Reason
 from steadyroll.model.spec import Tuning
 from steadyroll.plan.say import listed
@@ -29,38 +30,66 @@ _TICK = 1
 
 async def wait(name: str, place: Place, ending: Ending, start_timeout: str) -> Code:
     target, grace = target_of(name, place), duration_of("--start-timeout", start_timeout)
-    async with leaving(target, place, ending.timeout):
+    follower = Follower(place, ending)
+
+    async def body() -> Code:
         rollouts = await connect(place)
         async with kubernetes(place, target.namespace) as api:
-            with Screen(ending.output) as screen:
-                return await _wait(api, rollouts, target, Follower(screen, place, ending.strict), grace)
+            return await _wait(api, rollouts, target, follower, grace)
+
+    return await follower.run(target, body)
 
 
 async def _wait(api: Api, rollouts: Rollouts, target: Target, follower: Follower, grace: timedelta) -> Code:
-    look, related = partial(sighting_of, api, target), await _related(api, target)
+    look, search = (
+        partial(sighting_of, api, target),
+        _Search(api, rollouts, await related_to(api, target), follower.place),
+    )
     screen, alone_since = follower.screen, time.monotonic()
+    rollout = await follower.patiently("Temporal", search.latest)
+    # What had ended before the command began is no news.
+    earlier = rollout.closed_at if rollout else None
     while True:
-        # In this order, so that the pods are seen after whatever a closed rollout did to them.
-        rollout = await follower.patiently("Temporal", partial(_latest, rollouts, related))
         if rollout and not rollout.closed_at:
             screen.notice("")
             began = time.monotonic()
-            if (code := await follower.follow(rollout, look)) not in GOOD:
-                return code
+            code = await follower.follow(rollout, look)
             alone_since += time.monotonic() - began
+            if follower.progress and follower.progress.reason in DISPLACED:
+                rollout = await follower.patiently("Temporal", search.latest)
+                continue
+            if code not in GOOD:
+                return code
+        # In this order, so that the pods are seen after whatever a closed rollout did to them.
         last = await follower.patiently("Temporal", rollout.progress) if rollout else None
         sighting = await follower.patiently("Kubernetes", look)
         if rollout and last and sighting.is_subject_of(last) and _decides(last, sighting):
-            screen.show(rollout.target, last)
-            if (verdict := follower.verdict(last)) is not None:
+            verdict = follower.verdict(last)
+            ended = f"The last rollout ended {when(earlier)}." if earlier and rollout.closed_at == earlier else ""
+            if ended:
+                say(f"{_nothing_to_roll(target, sighting)} {ended}" if verdict in GOOD else ended)
+            if not ended or verdict not in GOOD or follower.ending.output == "json":
+                follower.show(rollout, last)
+            if verdict is not None:
                 return verdict
         elif target.kind != "workerdeployment" and sighting.revisions and _is_settled(sighting):
-            skips = f", but for {listed(sighting.skipped)}, left outdated" if sighting.skipped else ""
-            say(f"Every pod of {target} is updated and available{skips}.")
-            return Code.SKIPS if sighting.skipped and follower.strict else Code.OK
+            say(_at_rest(target, sighting) if follower.rollout else _nothing_to_roll(target, sighting))
+            return Code.SKIPS if sighting.skipped and follower.ending.strict else Code.OK
         else:
             screen.notice(_waiting_for(target, sighting, follower.place, grace, time.monotonic() - alone_since))
         await asyncio.sleep(_TICK)
+        rollout = await follower.patiently("Temporal", search.latest)
+
+
+def _nothing_to_roll(target: Target, sighting: Sighting) -> str:
+    return "Nothing to roll." + f" {_at_rest(target, sighting)}" * (target.kind != "workerdeployment")
+
+
+def _at_rest(target: Target, sighting: Sighting) -> str:
+    outdated = (*sighting.outdated, *sighting.skipped)
+    down = [pod for pod in (*sighting.down, *sighting.excused) if pod not in outdated]
+    but = [f"{listed(pods)}, left {state}" for pods, state in ((outdated, "outdated"), (down, "unavailable")) if pods]
+    return f"Every pod of {target} is updated and available{', but for ' * bool(but)}{', and '.join(but)}."
 
 
 def _is_settled(sighting: Sighting) -> bool:
@@ -98,20 +127,33 @@ def _waiting_for(target: Target, sighting: Sighting, place: Place, grace: timede
     )
 
 
-async def _related(api: Api, target: Target) -> list[Target]:
-    """A set may be rolled with its group, and a group one set at a time."""
-    if target.kind == "workerdeployment":
-        await uid_of(api, target)
-        return [target]
-    sets = await sets_of(api, target)
-    if target.kind == "group":
-        return [target, *(target.but(kind="statefulset", name=sts.name) for sts in sets)]
-    return [target, *(target.but(kind="group", name=sts.group) for sts in sets if sts.group)]
+@dataclass
+class _Search:
+    api: Api
+    rollouts: Rollouts
+    # The target first.
+    related: list[Target]
+    place: Place
+    _said: str = ""
 
-
-async def _latest(rollouts: Rollouts, targets: list[Target]) -> Rollout | None:
-    found = []
-    for target in targets:
-        with suppress(NotFoundError):
-            found.append(await rollouts.find(target))
-    return max(found, key=lambda each: (not each.closed_at, each.closed_at or each.started_at), default=None)
+    async def latest(self) -> Rollout | None:
+        """The command is about the caller's cluster and only reads, so it goes where that cluster's Lease points."""
+        found = []
+        for target in self.related:
+            with suppress(NotFoundError):
+                found.append(await self.rollouts.find(target))
+        last = max(found, key=lambda each: (not each.closed_at, each.closed_at or each.started_at), default=None)
+        if last and not last.closed_at:
+            return last
+        lease = None
+        with suppress(UnreachableError):
+            lease = await lease_over(self.api, self.related)
+        if not (other := await judged(self.rollouts, self.related, lease, last)):
+            return last
+        goes = other.rollout and other.proven and other.rollout.target in self.related and not other.temporal_namespace
+        if not goes and not other.only_warns_a_reader(self.place):
+            raise InputError(other.told("run" if other.proven else "if it is yours, run", "wait", self.place))
+        if other.fact != self._said and not (other.rollout and other.rollout.closed_at):
+            say(other.fact)
+        self._said = other.fact
+        return other.rollout if goes else last
