@@ -106,7 +106,10 @@ class World:
     def _see_through(self):
         end, before, follower = self.loop.now + _PATIENCE, None, Follower(self.operator)
         while self.operator.open_runs and self.loop.now < end:
-            if (progress := self.operator.progress) and progress.message == before:
+            # Of two open rollouts neither is heard, and both may be blocked before they ask for the Lease.
+            first, *rivals = self.operator.open_runs
+            progress = first.progress() if rivals and first.instance else self.operator.progress
+            if progress and progress.message == before:
                 follower.follow(progress)
             before = progress and progress.message
             self.loop.run_for(2)
