@@ -19,8 +19,13 @@ def judge(seed, shrink_for):
         return result.counts, None
     result.counts.update(f"broke {promise}" for promise in result.promises)
     promise = result.broken[0].promise
-    small = shrink(generate(seed), lambda schedule: promise in play(schedule).promises, shrink_for)
+    small = shrink(generate(seed), partial(_breaks_first, promise), shrink_for)
     return result.counts, f"Seed {seed} breaks a promise. Shrunk:\n  {small}\n  {play(small).broken[0]}"
+
+
+def _breaks_first(promise, schedule):
+    """A move on a set that shrinking has taken away is an error, after which other promises break too."""
+    return [each.promise for each in play(schedule).broken[:1]] == [promise]
 
 
 def _collect_seldom():
