@@ -9,12 +9,11 @@ from typing import TypeVar, cast
 from temporalio.client import Client
 
 from steadyroll.activities.holder import holder_status
-from steadyroll.activities.kube import lookups
+from steadyroll.activities.kube import admission, lookups
 from steadyroll.activities.kube.api import Api
-from steadyroll.activities.kube.errors import Refused, Stale
 from steadyroll.activities.kube.kinds import CLAIMS
 from steadyroll.activities.kube.leases import read_lease
-from steadyroll.activities.kube.pods import claim_risk, create_pod
+from steadyroll.activities.kube.pods import claim_risk
 from steadyroll.activities.prometheus import Prometheus
 from steadyroll.model import questions as q
 
@@ -71,20 +70,26 @@ class Answers:
                 return await lookups.may(api, namespace, right)
             case q.ClaimRisk(name):
                 return claim_risk(await api.get(CLAIMS.path(namespace, name)))
-            case q.ControllerComplaint(set_uid):
-                return await lookups.controller_complaint(api, namespace, set_uid)
+            case q.ClaimExists(name):
+                return await lookups.claim_exists(api, namespace, name)
+            case q.EventsOf(uid):
+                return await lookups.events_of(api, namespace, uid)
+            case q.PodOwner(pod):
+                return await lookups.pod_owner(api, namespace, pod)
+            case q.PodsBySet():
+                return await lookups.pods_by_set(api, namespace)
             case q.RolloutOperator():
                 return await lookups.rollout_operator(api, namespace)
             case q.OwningCluster():
                 return await lookups.owning_cluster(api, namespace, question)
             case q.Revisions():
                 return await lookups.revisions(api, namespace, question)
-            case q.CreationRefusal(pod, set_uid, revision):
-                try:
-                    await create_pod(api, namespace, pod, set_uid, revision, dry_run=True)
-                except (Refused, Stale) as error:
-                    return str(error)
-                return None
+            case q.CreationRefusal():
+                return await admission.creation_refusal(api, namespace, question)
+            case q.DryRun(replacement):
+                return await admission.dry_run(api, namespace, replacement)
+            case q.TightestQuota(replacement):
+                return await admission.tightest_quota(api, namespace, replacement)
             case q.Query(query):
                 return await self.prometheus.read(query) if self.prometheus else q.Reading("no address")
         raise TypeError(f"no way to answer {question}")

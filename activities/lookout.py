@@ -1,7 +1,7 @@
 """Gives the planner a snapshot of a StatefulSet rollout: from the shared watches, or read afresh."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -32,10 +32,16 @@ BUDGET_FEED = Feed(BUDGETS, parse_budget)
 async def read_sets_and_pods(api: Api, namespace: str, state: State) -> Snapshot:
     """A consistent read. The sets go first: whatever their controller had done by then shows in the pods."""
     alone = state.spec.name if len(state.ledger.sets) <= 1 else None
-    sets = sets_in_scope(state, await read_sets(api, namespace, alone))
+    found = await read_sets(api, namespace, alone)
+    sets = sets_in_scope(state, found)
     # The planner refuses such a target, and needs no pod for that.
     too_many = sum(sts.replicas for sts in sets) > MAX_PODS
-    return Snapshot(sets=sets, pods={} if too_many else await read_pods(api, namespace, sets), fresh=True)
+    pods = {} if too_many else await read_pods(api, namespace, sets)
+    return Snapshot(sets=sets, pods=pods, set_names=_live_names(found), fresh=True)
+
+
+def _live_names(sets: Iterable[StatefulSet]) -> frozenset[str]:
+    return frozenset(sts.name for sts in sets if not sts.terminating)
 
 
 async def read_afresh(answers: Answers, state: State) -> Snapshot:
@@ -79,7 +85,8 @@ class SetLookout:
         else:
             sets = sets_in_scope(state, self._sets.items.values())
             # Copied, since the watch goes on while answers are looked up.
-            snapshot = Snapshot(sets=sets, pods={sts.uid: dict(self._pods.by_owner.get(sts.uid, {})) for sts in sets})
+            pods = {sts.uid: dict(self._pods.by_owner.get(sts.uid, {})) for sts in sets}
+            snapshot = Snapshot(sets=sets, pods=pods, set_names=_live_names(self._sets.items.values()))
         self._in_scope = {sts.uid for sts in snapshot.sets}
         self._groups = {sts.group for sts in snapshot.sets} - {None}
         return await answers.settle(

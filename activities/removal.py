@@ -1,7 +1,7 @@
 """One attempt to remove pods. It is safe to lose, repeat or delay:
 
 1. copy the attempt to the Lease, preconditioned;
-2. meanwhile read afresh, then plan again, and keep only the pods that both plans chose;
+2. meanwhile read afresh and try the replacement as a dry run, then plan again, and keep the pods that both plans chose;
 3. have Temporal confirm that the attempt is still wanted;
 4. before each request check the deadline, and send the pod's UID as a precondition.
 """
@@ -23,6 +23,7 @@ from steadyroll.model.ledger import LANDING, Ledger, Removal
 from steadyroll.model.questions import LeaseNamed
 from steadyroll.model.snapshot import Snapshot
 from steadyroll.model.steps import Remove
+from steadyroll.plan.admission import expected_lookups
 from steadyroll.plan.driver import held_by
 from steadyroll.plan.outcomes import landed
 from steadyroll.plan.planner import plan
@@ -53,7 +54,7 @@ async def remove_pods(errand: Errand, request: DeletePods) -> Outcome:
         return Outcome(ledger=after.but(refusal=request.state.ledger.refusal).refused(refusal), now=now)
 
     try:
-        snapshot, _ = await _both(read_sets_and_pods(api, errand.namespace, request.state), record(errand, request))
+        snapshot, _ = await _both(read(errand, request), record(errand, request))
         ledger, pods = await plan_again(errand, request, snapshot, now)
         if not pods:
             raise Stale("the cluster changed after the plan")
@@ -71,6 +72,13 @@ async def remove_pods(errand: Errand, request: DeletePods) -> Outcome:
             # Someone else may have removed it, and its replacement needs the delay too. The next fresh read tells.
             ledger = ledger.attempted([pod], now)
     return outcome(ledger, next(filter(None, errors), None))
+
+
+async def read(errand: Errand, request: DeletePods) -> Snapshot:
+    """The second plan is sure to ask for the dry run, so that is made meanwhile."""
+    reading = read_sets_and_pods(errand.reach.api, errand.namespace, request.state)
+    lookups = expected_lookups(request.state.ledger, request.step)
+    return (await _both(reading, errand.answers.learn(*lookups)))[0]
 
 
 async def record(errand: Errand, request: DeletePods) -> None:

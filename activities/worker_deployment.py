@@ -79,7 +79,12 @@ async def _restart(task: Errand, lease_name: str, step: RestartVersion, deadline
     await task.confirm()
     attempt = Attempt(pod=version.name, uid=version.uid, version=step.revision, lands_by=deadline + LANDING)
     inherited = (each for each in lease.record.attempts if each.adopted and task.now() < each.lands_by)
-    await put_lease(api, task.namespace, lease, lease.record.but(attempts=(*inherited, attempt)))
+    try:
+        await put_lease(api, task.namespace, lease, lease.record.but(attempts=(*inherited, attempt)))
+    except KubeError as error:
+        # Whatever became of the Lease, no restart was sent, so nothing has to wait for one to land.
+        error.changed_nothing = True
+        raise
     await write_restart(api, task.namespace, step, partial(task.check_deadline, deadline))
 
 

@@ -13,13 +13,15 @@ from temporalio.converter import DataConverter
 
 from steadyroll.model.base import MAX_INPUT_BYTES, InputError
 from steadyroll.model.forms import other_forms_if
+from steadyroll.model.stored import refusing_later_releases
 
 
 class _Forgiving(PydanticPayloadConverter):
     def from_payloads(self, payloads: Sequence[Payload], type_hints: list[type] | None = None) -> list[Any]:
         hints: list[Any] = type_hints or []
         if any(hint not in (None, Any, object) for hint in hints):
-            return super().from_payloads(payloads, type_hints)
+            with refusing_later_releases():
+                return super().from_payloads(payloads, type_hints)
         return [self._untyped(payload) for payload in payloads]
 
     def _untyped(self, payload: Payload) -> Any:

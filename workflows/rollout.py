@@ -6,6 +6,7 @@ Signals, cancellation and timers only change the state. Whatever follows from th
 import asyncio
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
+from importlib.metadata import version
 from typing import ClassVar, Generic, TypeVar
 
 from temporalio import workflow
@@ -22,21 +23,23 @@ from steadyroll.model.signals import Note
 from steadyroll.model.standing import Standing
 from steadyroll.model.state import BaseState, Brake
 from steadyroll.model.steps import Done, Patch, Sleep, WriteLease
+from steadyroll.model.stored import Stored, refusing_later_releases
 from steadyroll.model.target import MEMO_KEY
-from steadyroll.workflows.payloads import the_payload
+from steadyroll.workflows.payloads import as_recorded, the_payload
 from steadyroll.workflows.story import Story, headline, in_flight
 
 S = TypeVar("S", bound=BaseState)
 D = TypeVar("D", bound=BaseDecision)
 R = TypeVar("R", bound=Frozen)
 
+_VERSION = version("steadyroll")
 _STARTING = Progress(phase=Phase.ROLLING, reason=Reason.STARTING, message="Reading the cluster.")
 _KEEP_TRYING = RetryPolicy(initial_interval=timedelta(milliseconds=100), maximum_interval=timedelta(seconds=2))
 _WRITE_TIMEOUT = timedelta(seconds=30)
 _WRITE_HEARTBEAT = timedelta(seconds=3)
 
 
-class Carried(Frozen):
+class Carried(Stored):
     """What continue-as-new hands on, beside the state."""
 
     progress: Progress
@@ -55,7 +58,7 @@ class Rollout(Generic[S]):
         self._progress, self._shown = _STARTING.but(since=workflow.now()), Shown.of(_STARTING)
         # The timer that counts, if any.
         self._timer: asyncio.Task[None] | None = None
-        self._writing = False
+        self._writing = self._closing = False
         self._story = Story(told_at=workflow.now())
         # Counts changes of the state, so that a decision made before one is dropped.
         self._changes = 0
@@ -63,15 +66,17 @@ class Rollout(Generic[S]):
         former_run = workflow.info().continued_run_id
         # A retry or a cron run has a former run too, but the user's own input.
         if former_run and len(args) == 3 and args[0] == "continued":
-            self.state = self.state_type.model_validate(args[1]).but(former_run=former_run)
-            carried = Carried.model_validate(args[2])
+            with refusing_later_releases():
+                self.state = self.state_type.model_validate(args[1]).but(former_run=former_run)
+                carried = Carried.model_validate(args[2])
             self._progress, self._shown, self._unplanned = carried.progress, carried.shown, carried.unplanned
             self._story = carried.story
             return
         try:
             if (payload := the_payload(args)) is None:
                 raise InputError('there is none; give a JSON object such as {"name": "cache"}')
-            self.state = self.begin(payload)
+            with as_recorded():
+                self.state = self.begin(payload)
         except InputError as error:
             message = f"Bad input: {error}"
             self._progress = self._progress.but(phase=Phase.FAILED, reason=Reason.INVALID_INPUT, message=message)
@@ -84,6 +89,10 @@ class Rollout(Generic[S]):
         """The loop. It ends with `close`."""
         raise NotImplementedError
 
+    @property
+    def restarted_at(self) -> datetime | None:
+        return None
+
     async def execute(self) -> Progress:
         if not self._progress.phase.closed:
             if (target := self.state.target.workflow_id(workflow.info().task_queue)) != workflow.memo().get(MEMO_KEY):
@@ -94,7 +103,7 @@ class Rollout(Generic[S]):
                 try:
                     await asyncio.shield(rolling)
                 except asyncio.CancelledError:
-                    self.change(self.state.but(cancelled=True))
+                    self.change(self.state.cancelling(workflow.now()))
             rolling.result()
         result = self.progress()
         if result.phase is Phase.CANCELLED:
@@ -156,6 +165,7 @@ class Rollout(Generic[S]):
 
     async def close(self, step: Done, progress: Progress, seen: bool) -> None:
         """The closed phase is published last, so that whoever sees it can start the next rollout at once."""
+        self._closing = True
         ending = asyncio.create_task(self._story.end(self.state.target, progress))
         if step.release:
             release = Release(namespace=self.state.target.namespace, change=step.release)
@@ -186,6 +196,7 @@ class Rollout(Generic[S]):
         last = self._progress
         if not seen:
             progress = last.but(**{field: getattr(progress, field) for field in _SAID_WITHOUT_SIGHT})
+            progress = progress.but(stall=None) if progress.phase.closed else progress
         self._progress = progress.but(since=last.since if progress.phase is last.phase else workflow.now())
         self._unplanned = 0
         self._story = self._story.told(self.state.target, last, self._progress, seen)
@@ -210,10 +221,11 @@ class Rollout(Generic[S]):
 
     def steer(self, signal: str, args: Sequence[object], apply: Callable[[object], S]) -> None:
         """Temporal has acknowledged the signal already. One that makes no sense may have meant to protect a pod."""
-        if self._progress.phase.closed:
+        if self._closing or self._progress.phase.closed:
             return
         try:
-            self.change(apply(the_payload(args)))
+            with as_recorded():
+                self.change(apply(the_payload(args)))
         except ValueError as error:
             problem = f"The signal {signal} was not understood: {str(error).rstrip('.')}"
             problem += "" if problem.endswith("?") else "."
@@ -244,10 +256,10 @@ class Rollout(Generic[S]):
 
     @workflow.query(description="The phase, why it waits, and the counts.")
     def progress(self) -> Progress:
-        progress = self._progress
+        progress = self._progress.but(worker_version=_VERSION)
         if not hasattr(self, "state"):
             return progress
-        progress = progress.but(warnings=(*self.state.warnings, *progress.warnings))
+        progress = progress.but(warnings=(*self.state.warnings, *progress.warnings), restarted_at=self.restarted_at)
         if progress.phase.closed or not self._unplanned:
             return progress
         # The planner has yet to see the latest signals, but pause and resume need no cluster to take effect.
@@ -260,6 +272,8 @@ class Rollout(Generic[S]):
             if brake and progress.phase is Phase.PAUSED:
                 return _ahead(progress, _STARTING.phase, _STARTING.reason, _STARTING.message)
         if brake and adopted and not self._writing and not self.state.ledger.attempt_may_land(workflow.now()):
+            if progress.phase is Phase.STALLED:
+                progress = progress.but(warnings=(progress.message, *progress.warnings))
             return _ahead(progress, Phase.PAUSED, brake.reason, brake.message).but(next_at=None, eta=None)
         if not brake and self.state.resumed and progress.reason in _LIFTED_BY_RESUME:
             return _ahead(progress, Phase.ROLLING, Reason.RESUMING, "Resuming.")

@@ -1,5 +1,6 @@
 """`StatefulSetRollout`: delete a pod, wait until it is Ready, sleep for the delay, go on."""
 
+from datetime import datetime
 from typing import assert_never
 
 from temporalio import workflow
@@ -10,7 +11,7 @@ from steadyroll.model.exchange import Decision, DeletePods, Outcome, Wait, Write
 from steadyroll.model.ledger import ATTEMPT_DEADLINE, LANDING, restamped
 from steadyroll.model.names import pod_names
 from steadyroll.model.progress import Progress
-from steadyroll.model.signals import Maintenance
+from steadyroll.model.signals import Maintenance, Note
 from steadyroll.model.spec import StatefulSetSpec, Tuning
 from steadyroll.model.state import Mark, State
 from steadyroll.model.steps import Create, Done, EditSet, Hold, Patch, Pause, Remove, Sleep
@@ -20,7 +21,7 @@ from steadyroll.workflows.rollout import Rollout
 @workflow.defn
 class StatefulSetRollout(Rollout[State]):
     state_type = State
-    signals = ("pause", "resume", "add_maintenance", "remove_maintenance", "configure")
+    signals = ("pause", "resume", "add_maintenance", "remove_maintenance", "configure", "restart")
 
     @workflow.init
     def __init__(self, *args: object) -> None:
@@ -75,6 +76,10 @@ class StatefulSetRollout(Rollout[State]):
     def begin(self, payload: object) -> State:
         return State.first(StatefulSetSpec.parse(payload), workflow.now())
 
+    @property
+    def restarted_at(self) -> datetime | None:
+        return self.state.restarted_at
+
     @workflow.signal(description='Leave pods alone. Payload: 3, [3, 5], "cache-3", or {"pods", "duration", "reason"}.')
     def add_maintenance(self, *args: object) -> None:
         def added(payload: object) -> State:
@@ -101,3 +106,11 @@ class StatefulSetRollout(Rollout[State]):
             return self.state.but(spec=self.state.spec.but(**changes))
 
         self.steer("configure", args, configured)
+
+    @workflow.signal(description="Replace once more each pod that exists now. Payload: none, or a reason.")
+    def restart(self, *args: object) -> None:
+        def restarting(payload: object) -> State:
+            Note.of(payload)
+            return self.state.restarting(workflow.now())
+
+        self.steer("restart", args, restarting)

@@ -17,6 +17,7 @@ from temporalio.worker import (
 
 from steadyroll.model.base import Frozen
 from steadyroll.model.progress import Phase, Progress
+from steadyroll.model.reasons import REFUSED_AT_START
 from steadyroll.model.standing import HEADER, REPORT_END, Standing
 from steadyroll.model.target import Target
 
@@ -46,6 +47,7 @@ class Story(Frozen):
             phase=progress.phase,
             reason=progress.reason,
             message="" if progress.phase is Phase.ROLLING else progress.message,
+            stall=progress.stall,
             since=progress.since or workflow.now(),
             began=self.began,
             total=progress.total,
@@ -56,7 +58,8 @@ class Story(Frozen):
     async def end(self, target: Target, progress: Progress) -> None:
         _count("rollouts_closed", "Rollouts that have ended.", target, 1, progress)
         # One that was refused at the start touches nothing, and its target may be another cluster's.
-        if progress.phase is Phase.FAILED and not self.began:
+        unseen = progress.phase is Phase.FAILED and not self.began
+        if unseen and (progress.reason in REFUSED_AT_START or not workflow.patched("report-early-failure")):
             return
         with suppress(ActivityError):
             await workflow.execute_activity(

@@ -26,6 +26,7 @@ STRATEGIC = "application/strategic-merge-patch+json"
 
 _TIMEOUT = 10
 _PAGE = 500
+_BUSY_PAUSES = (0.1, 0.5)
 # Asking for the token may block, so it takes a thread. It is renewed minutes before it expires.
 _TOKEN_KEPT = 20
 # Each load makes a TLS context of about 1 MiB, which its idle connections keep alive.
@@ -100,8 +101,18 @@ class Api:
         params: Mapping[str, str] | None = None,
         content_type: str = "application/json",
     ) -> Json:
-        async with self._open(method, path, params, body, content_type, _TIMEOUT) as response:
-            return self._decode(await response.read())
+        """A read is tried again while the server says that it is busy. A write must be planned again first."""
+        pauses = list(_BUSY_PAUSES)
+        while True:
+            try:
+                async with self._open(method, path, params, body, content_type, _TIMEOUT) as response:
+                    return self._decode(await response.read())
+            except KubeError as error:
+                error.changed_nothing |= method == "GET"
+                busy = error.retry_after or (isinstance(error, Refused) and error.status == 429)
+                if not (method == "GET" and busy and pauses):
+                    raise
+                await asyncio.sleep(min(max(error.retry_after, pauses.pop(0)), _TIMEOUT))
 
     async def get(self, path: str) -> Json | None:
         """None if there is no such object."""
@@ -159,7 +170,10 @@ class Api:
                     response = await self._send(method, path, params, body, content_type)
                 async with response:
                     if response.status >= 300:
-                        raise self._failure(response.status, await response.read())
+                        failure = self._failure(response.status, await response.read())
+                        if re.fullmatch(r"[0-9]{1,4}", seconds := response.headers.get("Retry-After", "")):
+                            failure.retry_after = float(seconds)
+                        raise failure
                     yield response
         except (aiohttp.ClientError, OSError) as error:
             # Only a connection error's own text is sure to hold no header and no body.

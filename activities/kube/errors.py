@@ -6,6 +6,11 @@ from steadyroll.model.rights import Right, missing_right
 class KubeError(Exception):
     """The message is fit for people, and holds no credential."""
 
+    # The request was a read, or was never sent.
+    changed_nothing = False
+    # The server's `Retry-After`, in seconds.
+    retry_after = 0.0
+
 
 class Unreachable(KubeError):
     """No answer from Kubernetes itself. A write may have landed, or may yet."""

@@ -1,6 +1,7 @@
 """Reads WorkerDeployments, of both kinds, and the Deployments that they control."""
 
 import asyncio
+import re
 from collections.abc import Container
 
 from steadyroll.activities.kube.api import Api, Json
@@ -48,7 +49,7 @@ def parse_deployment(raw: Json) -> Deployment | None:
         replicas=spec.get("replicas", 1),
         generation=meta["generation"],
         observed=status.get("observedGeneration", 0) >= meta["generation"],
-        revision=int(revision) if revision.isdecimal() else 0,
+        revision=int(revision) if re.fullmatch(r"[0-9]{1,18}", revision) else 0,
         restarted_at=spec["template"]["metadata"].get("annotations", {}).get(RESTARTED_AT),
         paused=spec.get("paused", False),
         max_unavailable=rolling.get("maxUnavailable"),

@@ -17,6 +17,7 @@ class Kind:
 
 PODS = Kind("v1", "pods")
 CLAIMS = Kind("v1", "persistentvolumeclaims")
+QUOTAS = Kind("v1", "resourcequotas")
 EVENTS = Kind("v1", "events")
 SETS = Kind("apps/v1", "statefulsets")
 DEPLOYMENTS = Kind("apps/v1", "deployments")

@@ -1,7 +1,9 @@
 """Reads and writes a rollout's Lease. Every write is preconditioned on the version that was read."""
 
 import json
-from contextlib import suppress
+from dataclasses import replace
+
+from pydantic import ValidationError
 
 from steadyroll.activities.kube.api import Api
 from steadyroll.activities.kube.errors import Stale
@@ -9,19 +11,27 @@ from steadyroll.activities.kube.kinds import LEASES
 from steadyroll.model import keys
 from steadyroll.model.lease import Lease, Record
 from steadyroll.model.steps import WriteLease
+from steadyroll.model.stored import is_from_later_release
 
 
 async def read_lease(api: Api, namespace: str, name: str) -> Lease:
     if (raw := await api.get(LEASES.path(namespace, name))) is None:
         return Lease(name)
-    annotations, record = raw["metadata"].get("annotations", {}), None
-    with suppress(ValueError):
-        record = Record.model_validate_json(annotations.pop(keys.RECORD, ""))
-    held = bool(raw.get("spec", {}).get("holderIdentity"))
-    return Lease(name, raw["metadata"]["resourceVersion"], held, record, annotations)
+    annotations, held = raw["metadata"].get("annotations", {}), bool(raw.get("spec", {}).get("holderIdentity"))
+    lease = Lease(name, raw["metadata"]["resourceVersion"], held, None, annotations)
+    if keys.RECORD not in annotations:
+        return lease
+    try:
+        record = Record.model_validate_json(annotations[keys.RECORD])
+    except ValidationError as error:
+        return replace(lease, unreadable="later release" if is_from_later_release(error) else "damaged")
+    del annotations[keys.RECORD]
+    return replace(lease, record=record)
 
 
 async def put_lease(api: Api, namespace: str, lease: Lease, record: Record | None, *, held: bool = True) -> None:
+    if lease.unreadable == "later release":
+        raise Stale("a later release of steadyroll has written it")
     annotations = dict(lease.annotations)
     if record:
         stored = {"format": record.format, **record.model_dump(mode="json", exclude_defaults=True)}

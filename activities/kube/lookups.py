@@ -2,10 +2,14 @@
 
 from steadyroll.activities.kube.api import Api, Json, without_specs
 from steadyroll.activities.kube.errors import Denied
-from steadyroll.activities.kube.kinds import DEPLOYMENTS, EVENTS, REVISIONS, Kind
-from steadyroll.model.questions import ClusterResource, OwningCluster, Revisions
+from steadyroll.activities.kube.kinds import CLAIMS, DEPLOYMENTS, EVENTS, PODS, REVISIONS, Kind
+from steadyroll.activities.kube.parse import POD_NAME_LABEL, resource_fields
+from steadyroll.model import keys
+from steadyroll.model.questions import ClusterResource, Event, OwningCluster, Revisions
 from steadyroll.model.rights import Right
 from steadyroll.plan.victoria_metrics import STORAGE
+
+_QUOTE_THE_POD = ("Unhealthy", "ProbeWarning", "FailedPostStartHook", "FailedPreStopHook")
 
 
 async def may(api: Api, namespace: str, right: Right) -> bool:
@@ -16,17 +20,42 @@ async def may(api: Api, namespace: str, right: Right) -> bool:
     return bool(answer["status"].get("allowed"))
 
 
-async def controller_complaint(api: Api, namespace: str, set_uid: str) -> str | None:
-    def complaint(event: Json) -> tuple[str, str] | None:
-        ours = event.get("source", {}).get("component") == "statefulset-controller"
-        return (event.get("lastTimestamp") or "", event.get("message", "")) if ours else None
+async def events_of(api: Api, namespace: str, uid: str) -> tuple[Event, ...]:
+    def numbered(raw: Json) -> tuple[int, Event] | None:
+        if raw.get("source", {}).get("component") == keys.FIELD_MANAGER:
+            return None
+        reason, message = raw.get("reason", ""), raw.get("message", "")
+        # After the colon comes what the pod itself has answered.
+        message = message.partition(":")[0] if reason in _QUOTE_THE_POD else without_specs(message)
+        return int(raw["metadata"]["resourceVersion"]), Event(reason, message, raw.get("type") == "Warning")
 
     try:
-        selector = f"involvedObject.uid={set_uid},type=Warning"
-        found, _ = await api.list(EVENTS.path(namespace), complaint, fieldSelector=selector)
+        found, _ = await api.list(EVENTS.path(namespace), numbered, fieldSelector=f"involvedObject.uid={uid}")
     except Denied:
+        return ()
+    return tuple(event for _, event in sorted(found, key=lambda each: each[0]))
+
+
+async def pod_owner(api: Api, namespace: str, name: str) -> str | None:
+    if (raw := await api.get(PODS.path(namespace, name))) is None:
         return None
-    return without_specs(max(found)[1]) if found else None
+    return owner.uid if (owner := resource_fields(raw)["owner"]) else ""
+
+
+async def pods_by_set(api: Api, namespace: str) -> dict[str, frozenset[str]]:
+    found: dict[str, frozenset[str]] = {}
+    for pod in (await api.list(PODS.path(namespace), resource_fields, labelSelector=POD_NAME_LABEL))[0]:
+        set_name, labels = pod["name"].rpartition("-")[0], pod["labels"]
+        groups = set() if pod["owner"] else {labels.get(keys.GROUP) or labels.get(keys.ROLLOUT_GROUP, "")}
+        found[set_name] = found.get(set_name, frozenset()) | groups
+    return found
+
+
+async def claim_exists(api: Api, namespace: str, name: str) -> bool:
+    try:
+        return await api.get(CLAIMS.path(namespace, name)) is not None
+    except Denied:
+        return False
 
 
 async def rollout_operator(api: Api, namespace: str) -> str | None:

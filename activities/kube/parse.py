@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
+from steadyroll.activities.kube import pod_status
 from steadyroll.activities.kube.api import Json
 from steadyroll.model import keys
 from steadyroll.model.amounts import parse_amount
@@ -70,21 +71,11 @@ def parse_pod(raw: Json) -> Pod | None:
         ready=ready,
         transition=transition,
         never_ready=not ready and (transition is None or transition <= started),
-        trouble=None if ready else _trouble(status, conditions),
+        trouble=None if ready else pod_status.trouble_of(status, conditions),
+        cause=None if ready and not fields["terminating"] else pod_status.cause_of(raw, conditions),
+        unready_containers=() if ready else pod_status.unready_containers(status),
         grace=raw["spec"].get("terminationGracePeriodSeconds", 30),
     )
-
-
-def _trouble(status: Json, conditions: dict[str, Json]) -> str | None:
-    states = [each.get("state", {}) for each in status.get("initContainerStatuses", ())]
-    stopped = [state["waiting"] for state in states if "waiting" in state]
-    states = [each.get("state", {}) for each in status.get("containerStatuses", ())]
-    stopped += [state[kind] for state in states for kind in ("waiting", "terminated") if kind in state]
-    if stopped:
-        return str(stopped[0].get("reason") or "not running")[:100]
-    if status.get("phase", "Pending") in ("Pending", "Failed", "Succeeded"):
-        return str(conditions.get("PodScheduled", {}).get("reason") or status.get("phase", "Pending"))[:100]
-    return None
 
 
 def _requirements(selector: Json) -> tuple[tuple[str, str, tuple[str, ...]], ...]:

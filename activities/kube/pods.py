@@ -37,30 +37,39 @@ def claim_risk(claim: Json | None) -> str | None:
 async def create_pod(
     api: Api, namespace: str, name: str, set_uid: str, revision: str, *, dry_run: bool = False
 ) -> None:
-    set_name, ordinal = split_pod_name(name)
     template = await read_template(api, namespace, set_uid, revision)
     # Read last, so that `replicas` is as recent as can be.
+    sts = await read_owner(api, namespace, name, set_uid)
+    # Nothing reports a pod's missing claim, so the claims come first.
+    await create_claims(api, namespace, sts, name, dry_run=dry_run)
+    await create(api, PODS.path(namespace), pod_manifest(sts, template, name, revision), dry_run=dry_run)
+
+
+async def read_owner(api: Api, namespace: str, pod: str, set_uid: str) -> Json:
+    """The set, as long as it wants this pod."""
+    set_name, ordinal = split_pod_name(pod)
     sts = await api.get(SETS.path(namespace, set_name))
     if sts is None or (seen := parse_set(sts)).uid != set_uid or seen.terminating or ordinal not in seen.ordinals:
         raise Stale(f"{set_name} no longer has that ordinal")
-    params = {"dryRun": "All"} if dry_run else {}
+    return sts
 
-    async def create(path: str, body: Json) -> None:
-        try:
-            await api.request("POST", path, body, params=params)
-        except Refused as error:
-            # The controller was faster, or this is a dry run under the live pod's name.
-            if error.status != 409:
-                raise
 
-    # Nothing reports a pod's missing claim, so the claims come first.
-    for claim in _claims(sts, name):
-        claim_name = claim["metadata"]["name"]
-        if (existing := await api.get(CLAIMS.path(namespace, claim_name))) is None:
-            await create(CLAIMS.path(namespace), claim)
+async def create_claims(api: Api, namespace: str, sts: Json, pod: str, *, dry_run: bool) -> None:
+    for claim in _claims(sts, pod):
+        name = claim["metadata"]["name"]
+        if (existing := await api.get(CLAIMS.path(namespace, name))) is None:
+            await create(api, CLAIMS.path(namespace), claim, dry_run=dry_run)
         elif risk := claim_risk(existing):
-            raise Refused(400, f"its claim {claim_name} {risk}")
-    await create(PODS.path(namespace), _pod(sts, template, name, revision))
+            raise Refused(400, f"its claim {name} {risk}")
+
+
+async def create(api: Api, path: str, body: Json, *, dry_run: bool) -> None:
+    try:
+        await api.request("POST", path, body, params={"dryRun": "All"} if dry_run else {})
+    except Refused as error:
+        # The controller was faster, or this is a dry run under the live pod's name, which admission has passed.
+        if error.status != 409:
+            raise
 
 
 def _owned_by(sts: Json) -> list[Json]:
@@ -87,7 +96,7 @@ def _claims(sts: Json, pod: str) -> list[Json]:
     ]
 
 
-def _pod(sts: Json, template: Json, name: str, revision: str) -> Json:
+def pod_manifest(sts: Json, template: Json, name: str, revision: str) -> Json:
     set_name, ordinal = split_pod_name(name)
     meta = template.get("metadata", {})
     claims = [each["metadata"]["name"] for each in sts["spec"].get("volumeClaimTemplates", ())]

@@ -83,3 +83,39 @@ def test_disruption_budget_selectors(selector, covers):
 )
 def test_a_servers_message_loses_what_it_quotes_of_a_spec(message):
     assert "hunter2" not in without_specs(message) != ""
+
+
+def waiting(reason, message):
+    return {"containerStatuses": [{"name": "main", "state": {"waiting": {"reason": reason, "message": message}}}]}
+
+
+KILLED = {"terminated": {"exitCode": 137, "reason": "OOMKilled", "message": "what the container wrote"}}
+CAUSES = {
+    "it is only starting": (waiting("ContainerCreating", None), {}, {}, None),
+    "a Secret is missing": (
+        waiting("CreateContainerConfigError", "no secret"),
+        {},
+        {},
+        "container main waits: no secret",
+    ),
+    "it was killed": (
+        {"containerStatuses": [{"name": "main", "ready": False, "lastState": KILLED}]},
+        {},
+        {},
+        "container main last exited with code 137 (OOMKilled)",
+    ),
+    "it was evicted": ({"reason": "Evicted", "message": "Low on disk."}, {}, {}, "Evicted: Low on disk"),
+    "a readiness gate is not met": (
+        {"containerStatuses": [{"name": "main", "ready": True}]},
+        {"readinessGates": [{"conditionType": "lb/healthy"}]},
+        {},
+        "its readiness gate lb/healthy is not True",
+    ),
+    "a finalizer keeps it": ({}, {}, {"deletionTimestamp": LATER, "finalizers": ["a/b"]}, "the finalizer a/b keeps it"),
+}
+
+
+@pytest.mark.parametrize(("status", "spec", "metadata", "cause"), CAUSES.values(), ids=CAUSES)
+def test_the_cause_that_a_pod_gives(status, spec, metadata, cause):
+    raw = raw_pod(status)
+    assert parse_pod(raw | {"spec": spec, "metadata": raw["metadata"] | metadata}).cause == cause

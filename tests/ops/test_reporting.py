@@ -142,3 +142,20 @@ async def test_a_planted_secret_gets_nowhere_and_users_text_stays_text(cluster, 
         assert SECRET not in str(text)
     assert r"see\n\n![x](y) \x1b[2J" in worker.log
     assert "Activity not found" not in worker.log
+
+
+async def test_a_pause_hides_no_stall_and_a_second_rollout_reports_only_its_own_failure(
+    cluster, roll, start_worker, port
+):
+    await cluster.make_set("cache", 2, strategy="RollingUpdate")
+    await start_worker(port.flag)
+    run = await roll(images={"main": "app:crash"}, readyTimeout="1s")
+    await run.until(phase="Stalled")
+    await run.signal("pause")
+    progress = await run.until(phase="Paused", pendingSignals=0)
+    assert "cache-1 is still not Ready" in progress["warnings"][0]
+    await until_total([port], 1, "steadyroll_rollout", phase="Paused")
+    assert await port.total("steadyroll_rollout", phase="Stalled", reason="ReadyTimeout") == 1
+
+    await (await roll()).ends("Failed", reason="LeaseHeld", warnings=[])
+    assert (await until_event(cluster, "RolloutFailed"))["message"].startswith("LeaseHeld: ")

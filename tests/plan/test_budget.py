@@ -26,7 +26,7 @@ FIRST_REMOVAL = {
     "input beats the annotation": (statefulset(*olds(3), annotations={BUDGET: "2"}), {"maxUnavailable": 1}, [2]),
     "the set's own budget counts": (statefulset(*olds(5), **OWN), {}, [4, 3, 2, 1]),
     "the annotation beats the set's own": (statefulset(*olds(5), annotations={BUDGET: "2"}, **OWN), {}, [4, 3]),
-    "a missing pod spends budget": (statefulset(MISSING, *olds(3)), {"maxUnavailable": 2}, [3]),
+    "a missing pod holds the whole set": (statefulset(MISSING, *olds(3)), {"maxUnavailable": 2}, []),
     "a terminating pod spends the budget": (statefulset(old(terminating=True), *olds(2)), {}, []),
     "an unready pod spends the budget": (statefulset(new(ready=False), *olds(2)), {}, []),
     "so does one short of minReadySeconds": (
@@ -34,7 +34,8 @@ FIRST_REMOVAL = {
         {},
         [],
     ),
-    "a pod above replicas is left alone": (statefulset(*olds(3), replicas=2), {}, [1]),
+    "a pod above replicas is left alone": (statefulset(*olds(3), replicas=2), {"maxUnavailable": 2}, [1]),
+    "and spends budget until it is gone": (statefulset(old(), old(), old(terminating=True), replicas=2), {}, []),
     "with a delay a wide window still opens one by one": (
         statefulset(*olds(4)),
         {"maxUnavailable": 3, "delay": 5},

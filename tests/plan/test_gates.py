@@ -203,6 +203,7 @@ def test_undo_finishes_a_rollback_that_was_cut_short():
 
 def test_undo_after_another_driver_takes_the_previous_revision():
     world = World(statefulset(new(), new()), undo=True)
+    world.answers[Revisions] = ("v2",)
     assert world.says(Reason.NO_FORMER_REVISION)
     world.answers[Revisions] = ("v0", "v1", "v2")
     world.start(undo=True).rolls()

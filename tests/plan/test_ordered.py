@@ -72,16 +72,32 @@ def test_an_owed_pod_is_created_whatever_happens(stop, reason):
     assert (world.created, world.removed) == (["cache-2"], ["cache-2"])
 
 
-@pytest.mark.parametrize("on_stall", ["fail", "rollback"])
-def test_no_timeout_gives_up_on_an_owed_pod(on_stall):
-    world = World(ordered(DOWN, old()), maintenance=[0], onStall=on_stall)
+def refused_owed_pod(**spec):
+    world = World(ordered(DOWN, old()), maintenance=[0], **spec)
     assert world.removes() == ["cache-1"]
     del world.pods["cache-1"]
-    world.passes(3600)
     world.is_refused("exceeded quota")
     assert world.says(Reason.REQUEST_REFUSED, "cache-1", "exceeded quota")
-    world.passes(20)
+    world.passes(3600)
+    return world
+
+
+def test_an_owed_pod_that_is_refused_stalls_and_is_still_tried():
+    world = refused_owed_pod()
     assert isinstance(world.decide(), Create)
+    assert (world.progress.phase, "exceeded quota" in world.progress.message) == ("Stalled", True)
+
+
+def test_it_fails_the_rollout_if_on_stall_says_so():
+    world = refused_owed_pod(onStall="fail")
+    assert world.says(Reason.FAILED_ON_STALL, "cache-1")
+    assert "will not recreate cache-1" in world.progress.warnings[0]
+
+
+def test_a_rollback_creates_it_on_the_former_revision():
+    world = refused_owed_pod(onStall="rollback")
+    assert world.rolls().reason == Reason.ROLLED_BACK
+    assert (world.created, world.pods["cache-1"].revision) == (["cache-1"], "v1")
 
 
 def test_a_cancel_that_cannot_create_ends_and_says_what_is_owed():

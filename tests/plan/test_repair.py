@@ -3,7 +3,7 @@
 import pytest
 
 from steadyroll.model.progress import Phase
-from steadyroll.model.questions import ControllerComplaint
+from steadyroll.model.questions import Event, EventsOf
 from steadyroll.model.reasons import Reason
 from tests.plan.world import CRASHING, World, disruption_budget, new, old, olds, statefulset
 
@@ -93,11 +93,15 @@ def test_a_refused_repair_names_every_way_out():
 
 def test_a_pod_that_is_never_recreated_stalls_with_the_controllers_reason():
     world = World(statefulset(*olds(3)), maxUnavailable=1)
-    world.answers[ControllerComplaint] = "exceeded quota"
+    failure = "create Pod cache-2 in StatefulSet cache failed error: exceeded quota"
+    world.answers[EventsOf] = (Event("FailedCreate", failure),)
     world.removes()
     del world.pods["cache-2"]
-    world.passes(900 + 29)
     assert world.says(Reason.WAITING_FOR_POD)
+    world.passes(2)
+    assert world.says(Reason.POD_NOT_CREATED, "cache-2", "exceeded quota")
+    world.passes(900 + 27)
+    assert world.says(Reason.POD_NOT_CREATED)
     world.passes(1)
     assert world.says(Reason.READY_TIMEOUT, "cache-2", "exceeded quota")
     assert world.progress.phase is Phase.STALLED

@@ -9,7 +9,7 @@ from steadyroll.model.questions import May
 from steadyroll.model.reasons import Reason
 from steadyroll.model.rights import Right
 from steadyroll.model.snapshot import Strategy
-from tests.plan.world import CRASHING, MISSING, ROLLING_UPDATE, World, disruption_budget, new, old, olds, statefulset
+from tests.plan.world import CRASHING, ROLLING_UPDATE, World, disruption_budget, new, old, olds, statefulset
 
 MAINTENANCE, SPEC = "steadyroll/maintenance", "steadyroll/spec"
 
@@ -110,13 +110,8 @@ def test_maintenance_is_the_union_of_its_sources():
     assert len(world.progress.skipped) == 6
 
 
-def test_an_annotated_ordinal_that_does_not_exist_is_a_warning():
-    assert World(statefulset(*olds(2), annotations={MAINTENANCE: "13"})).warns("cache-13", "no such pod")
-
-
-@pytest.mark.parametrize("down", [old(ready=False), MISSING])
-def test_a_pod_in_maintenance_spends_no_budget_and_progress_says_so(down):
-    world = World(statefulset(down, old(), old()), maintenance=[0])
+def test_a_pod_in_maintenance_spends_no_budget_and_progress_says_so():
+    world = World(statefulset(old(ready=False), old(), old()), maintenance=[0])
     assert world.removes() == ["cache-2"]
     assert world.warns("Up to 2 pods")
 

@@ -38,9 +38,13 @@ def test_a_reverted_image_that_kubernetes_still_waits_for():
     assert (world.removed, kinds(world)) == (["cache-2"], ["edit", "handBack"])
 
 
-def test_pods_below_the_partition_are_skipped_and_not_waited_for():
+def test_pods_below_the_partition_are_skipped_but_spend_budget_while_down():
     strategy = Strategy("RollingUpdate", partition=2)
     world = World(native(old(ready=False), *olds(3), strategy=strategy, first_ordinal=10))
+    assert world.says(Reason.POD_UNAVAILABLE, "cache-10", "maintenance")
+    assert world.warns("lifts its partition")
+    world.mark("cache-10")
+    world.state = world.state.but(spec=world.state.spec.but(wait_for_maintenance=False))
     assert world.rolls().reason == Reason.PODS_SKIPPED
     assert (world.removed, world.progress.skipped) == (["cache-13", "cache-12"], ("cache-10", "cache-11"))
     assert (kinds(world), world.sets["cache"].strategy) == (["edit", "handBack"], strategy)

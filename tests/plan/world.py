@@ -42,6 +42,15 @@ CRASHING = {"ready": False, "trouble": "CrashLoopBackOff"}
 # Holds that only put something into the ledger, and are followed by another plan at once.
 NOTES = {("hold", "RollingBack"), ("hold", "GateInterval")}
 
+USUAL_ANSWERS = {
+    q.May: True,
+    q.HolderStatus: "closed",
+    q.Revisions: ("v0", "v1", "v2", "v3"),
+    q.DryRun: q.Admission(),
+    q.EventsOf: (),
+    q.PodsBySet: {},
+}
+
 _serial = itertools.count(1)
 
 
@@ -136,7 +145,7 @@ class World:
         self.state = self.state.but(brake=None, resumed=True)
 
     def cancel(self):
-        self.state = self.state.but(cancelled=True)
+        self.state = self.state.cancelling(self.now)
 
     # The rollout
 
@@ -284,4 +293,4 @@ class World:
             return self.answers.get(question, self.answers.get(type(question)))
         if isinstance(question, q.LeaseNamed):
             return self.leases.get(question.name, Lease(question.name))
-        return {q.May: True, q.HolderStatus: "closed", q.Revisions: ()}.get(type(question))
+        return USUAL_ANSWERS.get(type(question))

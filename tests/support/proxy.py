@@ -39,7 +39,7 @@ class Rule:
     method: str
     path: str
     times: float
-    reply: tuple[int, str, str] | None = None
+    reply: tuple[int, str, str, dict | None] | None = None
     hits: list[Request] = field(default_factory=list)
     lifted: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -102,10 +102,13 @@ class FaultProxy:
         """Keep the request back until the rule is lifted. It then lands, even if its sender has gone."""
         return self._add("hold", method, path, times)
 
-    def answer(self, method, path, status, message="Refused by the proxy.", *, html=False, times=math.inf):
+    def answer(
+        self, method, path, status, message="Refused by the proxy.", *, html=False, times=math.inf, headers=None
+    ):
         """Reply in the API server's place, with a Status or, as a load balancer would, with HTML."""
         body = f"<html><body>{message}</body></html>" if html else json.dumps(_status(status, message))
-        return self._add("answer", method, path, times, (status, body, "text/html" if html else "application/json"))
+        reply = (status, body, "text/html" if html else "application/json", headers)
+        return self._add("answer", method, path, times, reply)
 
     def refuse(self, path=""):
         """Cut every watch, and close each connection unanswered, until the rule is lifted."""
@@ -187,8 +190,8 @@ class FaultProxy:
         if rule := self._apply("hold", request):
             await rule.lifted.wait()
         if rule := self._apply("answer", request):
-            status, body, kind = rule.reply
-            return web.Response(status=status, text=body, content_type=kind)
+            status, body, kind, headers = rule.reply
+            return web.Response(status=status, text=body, content_type=kind, headers=headers)
         if watching:
             self._watches[transport] = request
         headers = {

@@ -145,8 +145,10 @@ def test_a_held_lease_with_an_unreadable_record_is_not_written():
 
 
 def test_the_stored_format_stays_readable():
-    stored = """{"format": 1, "later": true, "handled": {"a": {"change": "B", "version": 5, "skipped": [1]}},
+    stored = """{"format": 1, "handled": {"a": {"change": "B", "version": 5, "skipped": [1]}},
                  "ticket": {"id": "old", "covers": {"a": {"change": "C", "version": 5}}}}"""
     assert Watched.model_validate_json(stored) == Watched(handled=marks((1,), a="B"), ticket=ticket(a="C"))
     with pytest.raises(ValueError, match="format"):
         Watched.model_validate_json('{"format": 2}')
+    with pytest.raises(ValueError, match="later"):
+        Watched.model_validate_json('{"format": 1, "later": true}')

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from tests.e2e.test_operator_owned import make_owned_set, make_owner
 from tests.support.rollouts import start
 from tests.support.waiting import until
@@ -128,3 +130,21 @@ async def test_a_skipped_pod_is_rolled_once_its_owner_lifts_the_maintenance(clus
     await cluster.api.patch(path, {"spec": {"vmstorage": {"maintenanceInsertNodeIDs": []}}})
     await cluster.wait_ready("vmstorage", image="app:v2")
     await watching.assert_runs(2, "statefulset/vmstorage")
+
+
+@pytest.mark.parametrize("end", ["cancel", "terminate"])
+async def test_images_that_land_as_their_rollout_ends_are_not_rolled(cluster, temporal, watching, proxy, end):
+    await asyncio.gather(watching.worker(kubeconfig=proxy.kubeconfig), cluster.make_set("cache", 2, labels=AUTO))
+    held = proxy.hold("PATCH", "statefulsets/cache")
+    run = await start(cluster, temporal, watching.task_queue, images={"main": "app:v2"})
+    await held.hit()
+    # A terminated rollout cannot wait for its patch, so the watcher must not look before that has landed.
+    lease = proxy.hold("GET", "leases/", times=1000)
+    await getattr(run.handle, end)()
+    held.lift()
+    await until(lambda: held.hits[0].status)
+    lease.lift()
+    await watching.settled()
+    await watching.caught_up()
+    await watching.assert_runs(0)
+    assert (await cluster.template_image(), (await cluster.audit()).only("cache").removed) == ("app:v2", [])

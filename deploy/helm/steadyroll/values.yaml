@@ -36,7 +36,7 @@ rights:
   advanceRevision: false
   # undo, and onStall: rollback.
   rollback: false
-  # Create the pods that OrderedReady blocks behind a pod in maintenance.
+  # Try each replacement as a dry run, and create the pods that OrderedReady blocks behind a pod in maintenance.
   createPods: false
   # WorkerDeploymentRollout.
   workerDeployments: false

@@ -4,11 +4,11 @@ import hashlib
 from datetime import datetime, timedelta
 from typing import Self
 
-from steadyroll.model.base import Frozen
 from steadyroll.model.ledger import Ledger, Memory
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.state import State
 from steadyroll.model.steps import Create, Patch, Remove, Said, Step, WriteLease
+from steadyroll.model.stored import Stored
 
 WAIT_UNTIL_READY = "wait_until_ready"
 DELETE_PODS = "delete_pods"
@@ -16,7 +16,7 @@ WRITE = "write"
 RELEASE_LEASE = "release_lease"
 
 
-class Shown(Frozen):
+class Shown(Stored):
     """What the workflow has published. A wait returns when it has something else to say."""
 
     phase: Phase
@@ -41,7 +41,7 @@ class Shown(Frozen):
         return timedelta(seconds=3 if self.is_busy else 10)
 
 
-class BaseDecision(Frozen):
+class BaseDecision(Stored):
     step: Said
     ledger: Memory
     progress: Progress
@@ -60,19 +60,19 @@ class Decision(BaseDecision):
     checked: bool = False
 
 
-class Wait(Frozen):
+class Wait(Stored):
     state: State
     shown: Shown
 
 
-class DeletePods(Frozen):
+class DeletePods(Stored):
     # From before these pods were entered, so that the plan can be made again.
     state: State
     step: Remove
     deadline: datetime
 
 
-class Write(Frozen):
+class Write(Stored):
     namespace: str
     ledger: Ledger
     step: Create | Patch
@@ -80,13 +80,13 @@ class Write(Frozen):
     deadline: datetime
 
 
-class Outcome(Frozen):
+class Outcome(Stored):
     """The ledger after a write. `now` is the activity's, which the workflow replaces with its own."""
 
     ledger: Ledger
     now: datetime
 
 
-class Release(Frozen):
+class Release(Stored):
     namespace: str
     change: WriteLease

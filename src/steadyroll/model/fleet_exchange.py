@@ -5,18 +5,18 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from steadyroll.model.base import Frozen
 from steadyroll.model.exchange import BaseDecision, Shown
 from steadyroll.model.fleet_spec import Limits
 from steadyroll.model.fleet_state import FleetLedger, FleetState
 from steadyroll.model.ledger import Refusal
 from steadyroll.model.steps import Done, Hold, Patch, Said
+from steadyroll.model.stored import Stored
 
 WATCH_VERSIONS = "watch_versions"
 WRITE_FLEET = "write_fleet"
 
 
-class VersionLimits(Frozen):
+class VersionLimits(Stored):
     """A Deployment and its limits. It is written to only while it has this UID and this owner."""
 
     name: str
@@ -60,19 +60,19 @@ class FleetDecision(BaseDecision):
     ledger: FleetLedger
 
 
-class FleetWait(Frozen):
+class FleetWait(Stored):
     state: FleetState
     shown: Shown
 
 
-class FleetWrite(Frozen):
+class FleetWrite(Stored):
     namespace: str
     lease: str
     step: Annotated[FleetWriteStep, Field(discriminator="kind")]
     deadline: datetime
 
 
-class FleetOutcome(Frozen):
+class FleetOutcome(Stored):
     refusal: Refusal | None = None
     # The UIDs of the Deployments that now have their limits.
     limited: tuple[str, ...] = ()

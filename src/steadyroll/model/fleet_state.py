@@ -6,17 +6,18 @@ from typing import Self
 
 from pydantic import Field
 
-from steadyroll.model.base import Frozen, InputError
+from steadyroll.model.base import InputError
 from steadyroll.model.fleet_spec import Limits, Restart, WorkerDeploymentSpec
 from steadyroll.model.ledger import Memory
 from steadyroll.model.progress import RestartState
 from steadyroll.model.state import BaseState
+from steadyroll.model.stored import Stored
 from steadyroll.model.target import Target
 
 MAX_REQUESTS = 20
 
 
-class RestartRequest(Frozen):
+class RestartRequest(Stored):
     """A restart that was asked for, and that no plan has yet matched with versions."""
 
     asked: Restart
@@ -24,7 +25,7 @@ class RestartRequest(Frozen):
     stamp: str
 
 
-class VersionRestart(Frozen):
+class VersionRestart(Stored):
     name: str
     uid: str
     stamp: str
@@ -35,7 +36,7 @@ class VersionRestart(Frozen):
     begun: bool = False
 
 
-class Counts(Frozen):
+class Counts(Stored):
     total: int
     updated: int
     available: int
@@ -43,7 +44,7 @@ class Counts(Frozen):
     moving: bool = False
 
 
-class VersionLedger(Frozen):
+class VersionLedger(Stored):
     # The limits that last held, and since when. If they are still wanted and do not hold, someone has undone them.
     limits: Limits | None = None
     since: datetime | None = None

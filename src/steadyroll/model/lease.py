@@ -6,17 +6,17 @@ from typing import Literal
 
 from pydantic import Field
 
-from steadyroll.model.base import Frozen
 from steadyroll.model.ledger import Attempt, Entry, SetRecord
+from steadyroll.model.stored import Stored
 
 
-class Holder(Frozen):
+class Holder(Stored):
     temporal_namespace: str
     workflow_id: str
     run_id: str
 
 
-class Record(Frozen):
+class Record(Stored):
     """Stored as JSON in the Lease's annotation `steadyroll/record`."""
 
     format: Literal[1] = 1
@@ -32,6 +32,8 @@ class Lease:
     # None where there is no Lease yet.
     version: str | None = None
     held: bool = False
-    # A released Lease keeps its record. None while `held` means that it cannot be read.
+    # A released Lease keeps its record.
     record: Record | None = None
     annotations: Mapping[str, str] = field(default_factory=dict)
+    # Why it has a record that cannot be read.
+    unreadable: Literal["later release", "damaged"] | None = None

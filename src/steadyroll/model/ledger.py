@@ -12,6 +12,7 @@ from pydantic import Field
 
 from steadyroll.model.base import Frozen
 from steadyroll.model.names import split_pod_name
+from steadyroll.model.stored import Stored
 
 # An attempt sends no request later than this after the workflow entered it.
 ATTEMPT_DEADLINE = timedelta(seconds=10)
@@ -21,7 +22,7 @@ LANDING = timedelta(seconds=35)
 Cause = Literal["stale", "denied", "invalid", "refused", "unknown"]
 
 
-class Removal(Frozen):
+class Removal(Stored):
     pod: str
     uid: str
     version: int
@@ -53,9 +54,19 @@ class Entry(Removal):
     transition: datetime | None = None
     ready_at: datetime | None = None
     flapped: bool = False
+    # Since when the ordinal has had no pod, and since when the set has been scaled to leave it out.
+    missing_since: datetime | None = None
+    scaled_away_at: datetime | None = None
+    # A drain or a scale-up brought this pod, not the rollout. It gets the same delay and the same timeout.
+    external: bool = False
+
+    @classmethod
+    def for_new_pod(cls, pod: str, now: datetime, *, external: bool = False) -> Self:
+        """For a pod that follows no removal of the rollout's."""
+        return cls(pod=pod, uid="", version=0, serving=False, removed_at=now, waiting_since=now, external=external)
 
 
-class SetRecord(Frozen):
+class SetRecord(Stored):
     """The part of a set's memory that outlives a run."""
 
     uid: str
@@ -84,16 +95,30 @@ class SetLedger(SetRecord):
     restored: bool = False
     advances: int = 0
     replaced: int = 0
+    # The target before someone changed the template in the middle of a release.
+    abandoned: str | None = None
+    # The last dry run of a replacement was refused.
+    dry_run_refused: bool = False
+    # The lowest ordinal that this rollout has seen, and one past the highest.
+    ordinals_seen: tuple[int, int] | None = None
+    # It has left the group, or was deleted long enough ago, so it holds no other set back.
+    left: bool = False
+    # Since when neither the set nor any of its pods has existed.
+    gone_since: datetime | None = None
 
 
-class RestartMark(Frozen):
-    """The pods that existed at the start. Creation times have whole seconds, so the last second is listed by UID."""
+class RestartMark(Stored):
+    """The pods that a restart replaces. Creation times have whole seconds, so the last second is listed by UID."""
 
     newest: datetime
     uid_prefixes: tuple[str, ...]
+    # How many `restart` signals it covers.
+    signals: int = 0
+    # A rollback ends a restart that was asked for before it, but not one that was asked for since.
+    during_rollback: bool = False
 
 
-class Refusal(Frozen):
+class Refusal(Stored):
     """Why the last write did not happen."""
 
     cause: Cause
@@ -103,23 +128,26 @@ class Refusal(Frozen):
     tries: int = 1
     # What the cluster looked like then. Once that changes, the backoff is void.
     context: str = ""
+    # The API server was busy or away, and did not judge the request. With its `Retry-After`, in seconds.
+    transient: bool = False
+    retry_after: float = 0
 
 
-class GateFailure(Frozen):
+class GateFailure(Stored):
     query: str
     message: str
     since: datetime
     checked_at: datetime
 
 
-class Doubt(Frozen):
+class Doubt(Stored):
     """Since when a run has been without the Lease, and so could not rule out a former run's last attempt."""
 
     run_id: str
     since: datetime
 
 
-class LostWrite(Frozen):
+class LostWrite(Stored):
     """A patch of a set or a Deployment that got no reply. It can land only on this generation."""
 
     uid: str
@@ -127,7 +155,7 @@ class LostWrite(Frozen):
     lands_by: datetime
 
 
-class Memory(Frozen):
+class Memory(Stored):
     """What every kind of rollout remembers."""
 
     # `<lease>/<run>`, once this run has seen itself as the holder.

@@ -1,6 +1,6 @@
 """Facts that are not watched, but looked up when a plan needs them. The type parameter is the answer's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, TypeVar
 
@@ -47,10 +47,42 @@ class ClaimRisk(Question[str | None]):
 
 
 @dataclass(frozen=True)
-class ControllerComplaint(Question[str | None]):
-    """The latest warning of the StatefulSet controller about a set."""
+class ClaimExists(Question[bool]):
+    lasts = 60
+    name: str
 
-    set_uid: str
+
+@dataclass(frozen=True)
+class Event:
+    reason: str
+    message: str
+    warning: bool = True
+
+
+@dataclass(frozen=True)
+class EventsOf(Question[tuple[Event, ...]]):
+    """What others have posted about an object, the oldest first."""
+
+    lasts = 5
+    uid: str
+
+
+@dataclass(frozen=True)
+class PodOwner(Question[str | None]):
+    """The UID of this pod's controlling owner: empty if it has none, and None if there is no such pod."""
+
+    lasts = 5
+    pod: str
+
+
+@dataclass(frozen=True)
+class PodsBySet(Question[Mapping[str, frozenset[str]]]):
+    """The sets that the namespace's pods are named after. With each, the groups in the labels of its orphaned pods.
+
+    An orphan without such a label gives an empty name.
+    """
+
+    lasts = 5
 
 
 @dataclass(frozen=True)
@@ -78,11 +110,53 @@ class OwningCluster(Question[ClusterResource | None]):
 
 @dataclass(frozen=True)
 class CreationRefusal(Question[str | None]):
-    """What the API server says against a dry run of creating this pod."""
+    """What the API server says against steadyroll itself creating this pod, in a dry run."""
 
     pod: str
     set_uid: str
     revision: str
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """The pod that Kubernetes would create in place of `pod`."""
+
+    pod: str
+    set_uid: str
+    revision: str
+    # For a preview: images that are not in the template yet.
+    images: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Admission:
+    # False without the right to create pods.
+    tried: bool = True
+    refusal: str | None = None
+    # A quota refused it, but only because the old pod still counts.
+    quota_is_full: bool = False
+
+
+@dataclass(frozen=True)
+class DryRun(Question[Admission]):
+    lasts = 5
+    replacement: Replacement
+
+
+@dataclass(frozen=True)
+class QuotaLimit:
+    quota: str
+    resource: str
+    # How many pods can still grow from their present size to that of the template.
+    pods: int
+
+
+@dataclass(frozen=True)
+class TightestQuota(Question[QuotaLimit | None]):
+    """None unless the replacement needs more than its pod of something that a ResourceQuota limits."""
+
+    lasts = 5
+    replacement: Replacement
 
 
 @dataclass(frozen=True)

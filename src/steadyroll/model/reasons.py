@@ -42,10 +42,12 @@ class Reason(StrEnum):
     REQUEST_REFUSED = "RequestRefused", Phase.BLOCKED
     CLAIM_AT_RISK = "ClaimAtRisk", Phase.BLOCKED
     WOULD_NOT_BE_RECREATED = "WouldNotBeRecreated", Phase.BLOCKED
+    POD_NOT_CREATED = "PodNotCreated", Phase.BLOCKED
     SCALING_BLOCKED = "ScalingBlocked", Phase.BLOCKED
     OTHER_DRIVER = "OtherDriver", Phase.BLOCKED
     UNREADABLE_SETTING = "UnreadableSetting", Phase.BLOCKED
     MISSING_RIGHT = "MissingRight", Phase.BLOCKED
+    WORKER_TOO_OLD = "WorkerTooOld", Phase.BLOCKED
     UNREACHABLE = "Unreachable", Phase.BLOCKED
     INTERNAL_ERROR = "InternalError", Phase.BLOCKED
     GATE_FAILING = "GateFailing", Phase.BLOCKED
@@ -82,3 +84,13 @@ class Reason(StrEnum):
     CHANGE_REVERTED = "ChangeReverted", Phase.FAILED
     RELEASE_REFUSED = "ReleaseRefused", Phase.FAILED
     NO_FORMER_REVISION = "NoFormerRevision", Phase.FAILED
+
+
+# A rollout that fails like this could not use its input or its target, which may be another cluster's.
+REFUSED_AT_START = (
+    Reason.INVALID_INPUT,
+    Reason.NAMESPACE_NOT_SERVED,
+    Reason.NOT_FOUND,
+    Reason.NOT_INSTALLED,
+    Reason.UID_MISMATCH,
+)

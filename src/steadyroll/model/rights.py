@@ -37,19 +37,22 @@ EVICT = Ability(
 REPORT = Ability(
     "explain and report",
     None,
-    _rights("list watch", "poddisruptionbudgets", "policy") + _rights("create list", "events"),
+    _rights("list watch", "poddisruptionbudgets", "policy")
+    + _rights("create list", "events")
+    + _rights("list", "resourcequotas"),
 )
 DELETE = Ability("delete pods (removal: delete)", "deletePods", _rights("delete", "pods"))
 PATCH = Ability("take over RollingUpdate sets, and write images", "patchSets", _rights("patch", "statefulsets", "apps"))
 ADVANCE = Ability("advance status.currentRevision", "advanceRevision", _rights("patch", "statefulsets/status", "apps"))
 ROLL_BACK = Ability("roll back and undo", "rollback", _rights("get list", "controllerrevisions", "apps") + PATCH.rights)
 CREATE = Ability(
-    "create the pods that OrderedReady blocks",
+    "try each replacement as a dry run, and create the pods that OrderedReady blocks",
     "createPods",
     _rights("create", "pods persistentvolumeclaims")
     + _rights("update", "statefulsets/finalizers", "apps")
     + _rights("get", "controllerrevisions", "apps"),
 )
+CREATE_PODS = Right("create", "pods")
 WORKER_DEPLOYMENTS = Ability(
     "limit and restart the versions of WorkerDeployments",
     "workerDeployments",

@@ -40,6 +40,9 @@ class Pod(Resource):
     never_ready: bool = False
     # Why a container is not running, such as CrashLoopBackOff.
     trouble: str | None = None
+    # What its status or its finalizers give as the cause of its being down, as a clause.
+    cause: str | None = None
+    unready_containers: tuple[str, ...] = ()
     grace: int = 30
 
 
@@ -97,7 +100,12 @@ class StatefulSet(Workload):
 
     @property
     def group(self) -> str | None:
-        return self.setting(keys.GROUP) or self.labels.get(keys.ROLLOUT_GROUP) or None
+        return (self.setting(keys.GROUP) or "").strip() or self.labels.get(keys.ROLLOUT_GROUP) or None
+
+    @property
+    def template_is_ours(self) -> bool:
+        """steadyroll has written to the template, and has yet to give up those fields."""
+        return keys.FIELD_MANAGER in self.managers.get("template", ())
 
     @property
     def taken_over(self) -> bool:
@@ -148,3 +156,5 @@ class Snapshot(BaseSnapshot):
     # By the UID of the controlling owner, then by name.
     pods: Mapping[str, Mapping[str, Pod]]
     budgets: tuple[DisruptionBudget, ...] = ()
+    # The names of the namespace's live sets, as far as they were read: more than `sets` has.
+    set_names: frozenset[str] = frozenset()

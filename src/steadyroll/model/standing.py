@@ -18,6 +18,7 @@ class Standing(Frozen):
     reason: str
     # Empty while it rolls, to keep the history small.
     message: str = ""
+    stall: str | None = None
     # When it entered the phase.
     since: datetime
     # When it first saw its target, and did not refuse it.

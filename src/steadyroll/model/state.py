@@ -3,18 +3,19 @@
 from datetime import datetime
 from typing import Self
 
-from steadyroll.model.base import MAX_PODS, Frozen, InputError
+from steadyroll.model.base import MAX_PODS, InputError
 from steadyroll.model.ledger import Ledger, Memory
 from steadyroll.model.names import pod_names
 from steadyroll.model.reasons import Reason
 from steadyroll.model.spec import StatefulSetSpec
+from steadyroll.model.stored import Stored
 from steadyroll.model.target import Target
 
 MAX_WARNINGS = 10
 MAX_MARKS = 200
 
 
-class Brake(Frozen):
+class Brake(Stored):
     reason: str
     message: str
 
@@ -23,7 +24,7 @@ class Brake(Frozen):
         return cls(reason=reason, message=f"{cause} Send the signal resume to go on.")
 
 
-class BaseState(Frozen):
+class BaseState(Stored):
     """What every kind of rollout has."""
 
     ledger: Memory
@@ -31,6 +32,7 @@ class BaseState(Frozen):
     # Once true, `paused` in the input or in `steadyroll/spec` no longer holds.
     resumed: bool = False
     cancelled: bool = False
+    cancelled_at: datetime | None = None
     warnings: tuple[str, ...] = ()
     # The run that continued as this one.
     former_run: str | None = None
@@ -39,11 +41,14 @@ class BaseState(Frozen):
     def target(self) -> Target:
         raise NotImplementedError
 
+    def cancelling(self, now: datetime) -> Self:
+        return self.but(cancelled=True, cancelled_at=self.cancelled_at or now)
+
     def warned(self, warning: str) -> Self:
         return self.but(warnings=(*(each for each in self.warnings if each != warning), warning)[-MAX_WARNINGS:])
 
 
-class Mark(Frozen):
+class Mark(Stored):
     """Maintenance that came by input or signal."""
 
     pods: tuple[str, ...]
@@ -57,14 +62,29 @@ class State(BaseState):
     marks: tuple[Mark, ...] = ()
     # Pods that signals named, and that no plan has yet looked for.
     unchecked: tuple[str, ...] = ()
+    # How many `restart` signals have come, and when a restart was last asked for, by signal or by input.
+    restart_signals: int = 0
+    restarted_at: datetime | None = None
 
     @classmethod
     def first(cls, spec: StatefulSetSpec, now: datetime) -> Self:
-        return cls(spec=spec).marked(Mark(pods=pod_names(spec.maintenance, spec.name)), now)
+        state = cls(spec=spec, restarted_at=now if spec.restart else None)
+        return state.marked(Mark(pods=pod_names(spec.maintenance, spec.name)), now)
 
     @property
     def target(self) -> Target:
         return self.spec.target
+
+    @property
+    def restart_is_unmarked(self) -> bool:
+        """A restart was asked for, and the ledger has yet to note which pods exist."""
+        mark = self.ledger.restart
+        return mark.signals != self.restart_signals if mark else self.spec.restart or self.restart_signals > 0
+
+    def restarting(self, now: datetime) -> Self:
+        if self.spec.release:
+            raise InputError("a release removes no pod; start a rollout with restart once it has ended")
+        return self.but(restart_signals=self.restart_signals + 1, restarted_at=now)
 
     def marked(self, mark: Mark, now: datetime) -> Self:
         """A pod's latest mark replaces its earlier one."""

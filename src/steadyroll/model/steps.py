@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from steadyroll.model.base import Frozen
 from steadyroll.model.lease import Record
 from steadyroll.model.ledger import Removal
+from steadyroll.model.stored import Stored
 
 
-class WriteLease(Frozen):
+class WriteLease(Stored):
     kind: Literal["lease"] = "lease"
     name: str
     # The version that the plan saw. None creates the Lease.
@@ -19,7 +19,7 @@ class WriteLease(Frozen):
     record: Record
 
 
-class SetChange(Frozen):
+class SetChange(Stored):
     """A write to a set, made only if its UID and generation are still these."""
 
     name: str
@@ -56,7 +56,7 @@ class Disown(SetChange):
 Change = Annotated[WriteLease | EditSet | AdvanceRevision | HandBack | Disown, Field(discriminator="kind")]
 
 
-class Said(Frozen):
+class Said(Stored):
     """Every step says why."""
 
     reason: str

@@ -5,12 +5,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from steadyroll.model.base import Frozen
+from steadyroll.model.stored import Stored
 
 WATCHED = "steadyroll/watched"
 
 
-class Handled(Frozen):
+class Handled(Stored):
     """A change of one object that has had its rollout."""
 
     change: str
@@ -20,7 +20,7 @@ class Handled(Frozen):
     skipped: tuple[int, ...] = ()
 
 
-class Ticket(Frozen):
+class Ticket(Stored):
     """Written before a start, and named in that workflow's memo. So Temporal can tell whether the start happened."""
 
     id: str
@@ -29,7 +29,7 @@ class Ticket(Frozen):
     covers: Mapping[str, Handled]
 
 
-class Watched(Frozen):
+class Watched(Stored):
     format: Literal[1] = 1
     handled: Mapping[str, Handled] = Field(default_factory=dict)
     ticket: Ticket | None = None

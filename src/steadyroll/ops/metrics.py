@@ -12,6 +12,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from temporalio.runtime import PrometheusConfig
 
 from steadyroll.activities.report import Reporter
+from steadyroll.model.progress import Phase
 from steadyroll.ops.health import Health
 from steadyroll.ops.survey import Survey
 
@@ -37,13 +38,18 @@ class Metrics:
     def collect(self) -> Iterator[Metric]:
         ready = _gauge("worker_ready", "1 while it reaches Temporal and Kubernetes.", "task_queue")
         ready.add_metric([self._queue], not self._health.problems)
-        rollouts = _gauge("rollout", "1 for each open rollout.", *_TARGET, "phase", "reason")
+        rollouts = _gauge(
+            "rollout", "1 for the phase of each open rollout, and for a stall behind it.", *_TARGET, "phase", "reason"
+        )
         since = _gauge("rollout_phase_start_time_seconds", "When it entered its phase.", *_TARGET)
         pods = _gauge("rollout_pods", "The pods of its target.", *_TARGET)
         updated = _gauge("rollout_pods_updated", "Those that are up to date.", *_TARGET)
         for each in self._reporter.rollouts:
             labels = [self._queue, each.target.namespace, each.target.kind, each.target.name]
             rollouts.add_metric([*labels, each.phase, each.reason], 1)
+            # Pausing a stalled rollout mends nothing, so its alert must go on.
+            if each.stall and each.phase is not Phase.STALLED:
+                rollouts.add_metric([*labels, Phase.STALLED, each.stall], 1)
             since.add_metric(labels, each.since.timestamp())
             pods.add_metric(labels, each.total)
             updated.add_metric(labels, each.updated)

@@ -27,6 +27,8 @@ class Candidate:
     outdated: frozenset[int] = frozenset()
     # Those of them that a rollout would skip now.
     excused: frozenset[int] = frozenset()
+    # A rollout wrote this template, and ended before it could note the change.
+    written_by_rollout: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class Facts:
     # The holder's result, if it ended `CompletedWithSkips`.
     result: Progress | None = None
     latest: Latest | None = None
+    # False while Kubernetes has yet to see a spec, so that a change may be on its way.
+    observed: bool = True
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,9 @@ def decide(facts: Facts, new_ticket: str) -> Verdict:
         return Verdict(_while_open(facts), lease.record, "wait")
     if lease.held and facts.holder == "unknown":
         return Verdict(watched, lease.record, "lease is held" if facts.candidates else "rest")
+
+    if not facts.observed and followed(lease):
+        return Verdict(watched, lease.record, "wait")
 
     handled, record = _handled(facts), _without_changes(lease.record)
     changed = any(each.name not in handled for each in facts.candidates)
@@ -133,6 +140,7 @@ def _handled(facts: Facts) -> dict[str, Handled]:
         if facts.returned.get(each.name, 0) > (mark.version if mark else 0):
             continue
         if change := changes.get(each.name):
+            change = each.change if each.written_by_rollout else change
             mark = Handled(change=change, version=each.version, skipped=_skipped(each.name, facts.result))
         if mark and mark.change == each.change:
             kept[each.name] = mark.but(skipped=tuple(ordinal for ordinal in mark.skipped if ordinal in each.outdated))

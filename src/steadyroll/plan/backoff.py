@@ -12,6 +12,7 @@ from steadyroll.plan.say import hold
 _QUIET_TRIES = 5
 _FIRST = timedelta(milliseconds=50)
 _LONGEST = timedelta(seconds=20)
+_LONGEST_ASKED = timedelta(minutes=1)
 
 W = TypeVar("W", bound=Said)
 
@@ -31,7 +32,8 @@ def explain(refusal: Refusal) -> Hold:
 
 def backed_off(step: W, refusal: Refusal, shown: Hold, now: datetime) -> W | Hold:
     """The same write again, once it is time. It says what the wait before it said, so the phase does not flicker."""
-    retry_at = refusal.at + min(_FIRST * 2 ** min(refusal.tries - 1, 16), _LONGEST)
+    pause = min(_FIRST * 2 ** min(refusal.tries - 1, 16), _LONGEST)
+    retry_at = refusal.at + max(pause, min(timedelta(seconds=refusal.retry_after), _LONGEST_ASKED))
     if now < retry_at:
         return shown.but(retry_at=retry_at)
     return step.but(reason=shown.reason, message=shown.message)

@@ -1,7 +1,7 @@
 """What holds even when the cluster cannot be read: pause and cancel work, and neither is reported too early."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TypeVar
 
 from steadyroll.model.ledger import Ledger, Memory
@@ -13,6 +13,8 @@ from steadyroll.plan.brake import brake_on
 from steadyroll.plan.say import done, hold, listed
 
 S = TypeVar("S", bound=Said)
+
+_CANCEL_PATIENCE = timedelta(seconds=10)
 
 _PENDING = hold(
     Reason.REMOVAL_PENDING,
@@ -43,6 +45,12 @@ def held_in_doubt(step: S, ledger: Ledger, now: datetime) -> S | Hold:
 
 def _held(step: S, pending: Hold) -> S | Hold:
     return pending if isinstance(step, Done) else step.but(reason=pending.reason, message=pending.message)
+
+
+def waits_for_cluster(state: BaseState, owed_timeout: timedelta | None, now: datetime) -> bool:
+    """Whether a cancelled rollout still waits for an API server that is busy or away: longer if it owes a pod."""
+    patience = max(owed_timeout or _CANCEL_PATIENCE, _CANCEL_PATIENCE)
+    return state.cancelled_at is not None and now < state.cancelled_at + patience
 
 
 def without_sight(

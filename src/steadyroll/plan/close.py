@@ -7,6 +7,7 @@ from steadyroll.model.questions import May
 from steadyroll.model.reasons import Reason
 from steadyroll.model.steps import AdvanceRevision, Disown, HandBack, Patch, SetChange, Step
 from steadyroll.plan.backoff import is_lasting
+from steadyroll.plan.blind import waits_for_cluster
 from steadyroll.plan.driver import held_by, write_lease
 from steadyroll.plan.record import record_of
 from steadyroll.plan.say import done, hold, listed
@@ -29,7 +30,12 @@ def close(view: View, reason: Reason, message: str) -> Step:
 def cannot_tidy(view: View) -> bool:
     """A refused removal, the only refusal with a context, says nothing against creating a pod or patching a set."""
     refusal = view.ledger.refusal
-    return refusal is not None and is_lasting(refusal) and not refusal.context
+    if refusal is None or refusal.context or not is_lasting(refusal):
+        return False
+    owes = any(owed(owner) for owner in view.sets)
+    return not (
+        refusal.transient and waits_for_cluster(view.state, view.spec.ready_timeout if owes else None, view.now)
+    )
 
 
 def owed(owner: SetView) -> list[Replica]:
@@ -37,10 +43,10 @@ def owed(owner: SetView) -> list[Replica]:
     return [
         replica
         for replica in owner.unsettled
-        if replica.entry
+        if replica.removal
         and not replica.in_maintenance
         and (replica.pod is None or replica.pod.terminating)
-        and ((replica.entry.owed and owner.blockers(replica)) or owner.blocked_by_maintenance(replica))
+        and ((replica.removal.owed and owner.blockers(replica)) or owner.blocked_by_maintenance(replica))
     ]
 
 

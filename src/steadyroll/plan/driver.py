@@ -6,8 +6,8 @@ from steadyroll.model.questions import HolderStatus
 from steadyroll.model.reasons import Reason
 from steadyroll.model.snapshot import BaseSnapshot
 from steadyroll.model.state import BaseState
-from steadyroll.model.steps import Done, Patch, WriteLease
-from steadyroll.plan.say import done
+from steadyroll.model.steps import Done, Hold, Patch, WriteLease
+from steadyroll.plan.say import done, hold
 
 
 def held_by(lease: Lease, *runs: str | None) -> bool:
@@ -19,17 +19,29 @@ def tenure(lease: Lease, run: str | None) -> str:
     return f"{lease.name}/{run}"
 
 
+def written_by_later_release(lease: Lease) -> Hold | None:
+    if lease.unreadable != "later release":
+        return None
+    return hold(
+        Reason.WORKER_TOO_OLD,
+        f"A later release of steadyroll has written {keys.RECORD} of Lease {lease.name}, and this worker cannot read "
+        "all of it, so it changes nothing. Upgrade the worker. To stay on this release, make sure that no rollout of "
+        "the target is under way, and delete that Lease.",
+    )
+
+
 def rival(state: BaseState, snapshot: BaseSnapshot, lease: Lease, me: Holder, *, steal: bool) -> Done | None:
     """The failure, if this run may not have the Lease."""
     holder = lease.record.holder if lease.record else None
-    if (holder is None and not lease.held) or (holder and holder.run_id in (me.run_id, state.former_run)):
+    taken = lease.held or lease.unreadable is not None
+    if (holder is None and not taken) or (holder and holder.run_id in (me.run_id, state.former_run)):
         return None
     name = (
         f"workflow {holder.workflow_id} (run {holder.run_id})"
         if holder
         else f"a holder whose {keys.RECORD} is unreadable"
     )
-    status = "closed" if not lease.held else snapshot.ask(HolderStatus(holder)) if holder else "unknown"
+    status = "closed" if not taken else snapshot.ask(HolderStatus(holder)) if holder else "unknown"
     had_it = state.ledger.held == tenure(lease, me.run_id) or (
         status == "unknown" and state.ledger.held == tenure(lease, state.former_run)
     )

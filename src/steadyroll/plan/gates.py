@@ -56,6 +56,14 @@ def gate_verdict(view: View, pod: str) -> Answer:
     return None
 
 
+def timed_out_gate(view: View) -> Hold | None:
+    """From the last reading. No gate is read while the rollout is paused."""
+    failure = view.ledger.gate
+    gate = next((gate for gate in view.spec.gates if failure and _condition(gate) == failure.query), None)
+    verdict = _shut(view, gate, failure, "The next pod") if gate and failure else None
+    return verdict if verdict and verdict.reason == Reason.GATE_TIMEOUT else None
+
+
 def _goes_back(view: View, pod: str) -> bool:
     """Reverting the template by hand is a rollback too, and the pods that it replaces may be why a gate fails."""
     return any(

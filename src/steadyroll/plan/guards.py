@@ -13,11 +13,14 @@ from steadyroll.model.questions import ClaimRisk, CreationRefusal
 from steadyroll.model.reasons import Reason
 from steadyroll.model.snapshot import DisruptionBudget
 from steadyroll.model.steps import Pause
+from steadyroll.plan.admission import admission_verdict, missing_pod_verdict
+from steadyroll.plan.causes import can_be_skipped, cause, is_missing, not_created, see
+from steadyroll.plan.deleted_sets import wait_for_deleted_set
+from steadyroll.plan.entries import available_at
 from steadyroll.plan.gates import gate_verdict
-from steadyroll.plan.observe import available_at
 from steadyroll.plan.say import condition, counted, hold, listed, sleep
 from steadyroll.plan.view import Answer, Replica, SetView, View
-from steadyroll.plan.waiting import replacing, wait_for
+from steadyroll.plan.waiting import down, replacing, wait_for
 
 # The ledger must fit into a Temporal payload and into the Lease's annotation.
 MAX_WINDOW = 400
@@ -39,8 +42,8 @@ class Turn:
 
     @property
     def others(self) -> list[Replica]:
-        """The set's other pods that are unsettled, or picked."""
-        unsettled = [each for each in self.owner.unsettled if each is not self.replica]
+        """The set's other pods that are unsettled, leaving, or picked."""
+        unsettled = [each for each in (*self.owner.unsettled, *self.owner.leaving) if each is not self.replica]
         return unsettled + [each for each in self.picked if not each.unsettled]
 
 
@@ -50,7 +53,7 @@ Guard = Callable[[Turn], Answer]
 def checkpoint_is_due(turn: Turn) -> Answer:
     """Someone wants a look before more pods are replaced. Fixing a replacement is not one more."""
     view, replica = turn.view, turn.replica
-    if replica.attempt or (replica.entry and not replica.serving) or (view.rolling_back and not view.spec.undo):
+    if replica.attempt or (replica.removal and not replica.serving) or (view.rolling_back and not view.spec.undo):
         return None
     count = view.replaced + len({each.name for each in turn.picked} | {each.pod for each in view.ledger.attempts})
     total = sum(len(each.replicas) for each in view.targeted)
@@ -73,14 +76,25 @@ def checkpoint_is_due(turn: Turn) -> Answer:
 
 def sibling_is_down(turn: Turn) -> Answer:
     """Zones replicate each other, so only one may be degraded. Maintenance is no excuse here."""
+    view = turn.view
     for other in turn.other_sets:
-        if down := [each for each in other.unsettled if not (each.serving or each.in_flight)]:
+        replicas = [each for each in other.unsettled if not (each.serving or each.in_flight)]
+        if replica := next(iter(replicas + [each for each in other.leaving if each.pod]), None):
+            known = not_created(view, other, replica) if is_missing(other, replica) else None
             return hold(
                 Reason.OTHER_SET_UNAVAILABLE,
-                f"{down[0].name} is {condition(down[0].pod)}; {turn.owner.name} rolls once all of {other.name} is "
-                "available. Maintenance does not lift this: bring the pod back, or take its set out of the group.",
+                f"{down(other, replica)}; {turn.owner.name} rolls once all of {other.name} is available. "
+                "Maintenance does not lift this: bring the pod back, or take its set out of the group."
+                + (f" {known.message}" if known else f"{cause(view, replica)} {see(view, replica)}"),
             )
-    return next((wait_for(turn.view, other, other.unsettled) for other in turn.other_sets if other.unsettled), None)
+    busy = (wait_for(view, other, pods) for other in turn.other_sets if (pods := other.unsettled + other.leaving))
+    return next(busy, None)
+
+
+def sibling_is_deleted(turn: Turn) -> Answer:
+    """What cannot be seen counts as down."""
+    view = turn.view
+    return wait_for_deleted_set(view.deleted[0], view.ledger, view.scope) if view.deleted else None
 
 
 def former_set_soaks(turn: Turn) -> Answer:
@@ -114,7 +128,7 @@ def budget_is_spent(turn: Turn) -> Answer:
     spending = [
         each
         for each in turn.others
-        if each.attempt or not each.excused or (counts_maintenance and each.in_maintenance and not each.available)
+        if each.attempt or not each.in_maintenance or (counts_maintenance and not each.available)
     ]
     if len(spending) < min(turn.owner.member.budget, MAX_WINDOW):
         return None
@@ -139,6 +153,7 @@ def revision_is_unproven(turn: Turn) -> Answer:
     """Repairs skip the budget, so they need their own limit: the target revision may be the fault."""
     own = {each.name for each in (*suspects(turn.owner), *turn.picked)} - {turn.replica.name}
     elsewhere = [each.name for other in turn.other_sets for each in suspects(other)]
+    elsewhere += [each.pod for each in turn.view.ledger.entries if each.set_name in turn.view.deleted]
     if len(own) < min(turn.owner.member.budget, MAX_WINDOW) and not elsewhere:
         return None
     name = turn.replica.name
@@ -169,7 +184,8 @@ def would_not_be_recreated(turn: Turn) -> Answer:
     if not below:
         return None
     if strangers := [each for each in below if not each.in_maintenance]:
-        below, way = strangers, f"Bring {strangers[0].name} back, or put it in maintenance."
+        skip = ", or put it in maintenance" * can_be_skipped(owner, strangers[0])
+        below, way = strangers, f"Bring {strangers[0].name} back{skip}."
     elif not view.spec.create_blocked_pods:
         way = f"Bring {below[0].name} back, or start a rollout with createBlockedPods."
     elif refusal := view.snapshot.ask(CreationRefusal(replica.name, owner.sts.uid, owner.revision_for(replica))):
@@ -183,6 +199,22 @@ def would_not_be_recreated(turn: Turn) -> Answer:
         f"{replica.name} stays, since under OrderedReady Kubernetes would not recreate it while {below[0].name} is "
         f"{condition(below[0].pod)}. {way}",
     )
+
+
+def another_pod_is_missing(turn: Turn) -> Answer:
+    """Whatever keeps Kubernetes from creating one pod may keep it from creating the next."""
+    # steadyroll creates such a pod itself.
+    if turn.owner.blocked_by_maintenance(turn.replica):
+        return None
+    return missing_pod_verdict(turn.view, turn.owner, turn.replica)
+
+
+def replacement_would_be_refused(turn: Turn) -> Answer:
+    """Admission can change at any time, so each batch needs its own evidence."""
+    # `would_not_be_recreated` has made the dry run of such a pod.
+    if turn.owner.blocked_by_maintenance(turn.replica):
+        return None
+    return admission_verdict(turn.view, turn.owner, turn.replica, turn.picked)
 
 
 def claim_would_be_lost(turn: Turn) -> Answer:
@@ -238,20 +270,31 @@ def disruption_budget_is_spent(turn: Turn) -> Answer:
 
 REMOVAL_GUARDS: tuple[Guard, ...] = (
     checkpoint_is_due,
+    sibling_is_deleted,
     sibling_is_down,
     former_set_soaks,
     others_go_first,
     budget_is_spent,
     would_not_be_recreated,
+    another_pod_is_missing,
     claim_would_be_lost,
     removals_are_too_close,
     disruption_budget_is_spent,
+    replacement_would_be_refused,
     gate_is_shut,
 )
 REPAIR_GUARDS: tuple[Guard, ...] = (
     revision_is_unproven,
     checkpoint_is_due,
     would_not_be_recreated,
+    another_pod_is_missing,
     claim_would_be_lost,
+    replacement_would_be_refused,
 )
-SCALE_DOWN_GUARDS: tuple[Guard, ...] = (sibling_is_down, claim_would_be_lost, removals_are_too_close, gate_is_shut)
+SCALE_DOWN_GUARDS: tuple[Guard, ...] = (
+    sibling_is_deleted,
+    sibling_is_down,
+    claim_would_be_lost,
+    removals_are_too_close,
+    gate_is_shut,
+)

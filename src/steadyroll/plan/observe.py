@@ -1,28 +1,32 @@
 """Brings the ledger up to date with a snapshot."""
 
 from collections import Counter
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import islice
 
 from steadyroll.model.ledger import Entry, Ledger, RestartMark, SetLedger
 from steadyroll.model.names import split_pod_name
-from steadyroll.model.snapshot import Pod, StatefulSet
+from steadyroll.model.snapshot import Pod, Snapshot, StatefulSet
+from steadyroll.model.spec import StatefulSetSpec
+from steadyroll.model.state import State
 from steadyroll.plan.change import change_of
-from steadyroll.plan.outcomes import landed
+from steadyroll.plan.deleted_sets import observe_deleted_sets
+from steadyroll.plan.entries import follow_entries, settle_attempts
 from steadyroll.plan.scope import Member, Scope
 
 # Repairs go lowest first, so the clocks of the first few unready pods are enough, and the state stays small.
 _UNREADY_CLOCKS = 100
 
 
-def observe(ledger: Ledger, scope: Scope, now: datetime, *, fresh: bool, cancelled: bool) -> Ledger:
-    members = {member.name: member for member in scope.members}
-    ledger = _with_books(ledger, _books(ledger, scope, cancelled), now)
-    ledger = _settle_attempts(ledger, members, now)
+def observe(state: State, ledger: Ledger, scope: Scope, snapshot: Snapshot, now: datetime) -> Ledger:
+    ledger = _with_books(ledger, _books(ledger, scope, state.cancelled), now)
+    ledger = observe_deleted_sets(ledger, scope, snapshot, now)
+    ledger = settle_attempts(ledger, scope, now)
     ledger = ledger.settled({member.sts.uid: member.sts.generation for member in scope.members}, now)
-    ledger = _follow_entries(ledger, members, fresh, now)
-    if scope.spec.restart and ledger.restart is None and fresh:
-        ledger = ledger.but(restart=_restart_mark(scope))
+    if state.restart_is_unmarked and snapshot.fresh:
+        mark = _restart_mark(scope).but(signals=state.restart_signals, during_rollback=ledger.rollback is not None)
+        ledger = ledger.but(restart=mark)
+    ledger = follow_entries(_with_external_entries(ledger, scope, now), scope, snapshot.fresh, now)
     unready = (
         pod.uid
         for member in scope.members
@@ -45,19 +49,64 @@ def is_outdated(pod: Pod, sts: StatefulSet, ledger: Ledger) -> bool:
     if pod.revision != sts.update_revision:
         return True
     mark = ledger.restart
-    if mark is None or ledger.rollback:
+    if mark is None or (ledger.rollback and not mark.during_rollback):
         return False
     return pod.created < mark.newest or (pod.created == mark.newest and pod.uid.startswith(mark.uid_prefixes))
 
 
-def is_successor(pod: Pod, entry: Entry, fresh: bool) -> bool:
-    """A watch that lags may still show the removed pod, or one from before it."""
-    return pod.uid != entry.uid and (fresh or pod.version > entry.version)
+def is_abandoned(pod: Pod, sts: StatefulSet, book: SetLedger, spec: StatefulSetSpec) -> bool:
+    """Whether it runs a revision that was given up. A partition does not protect such a pod.
+
+    A takeover lifts the partition, so a drain can put a pod below it on the bad revision.
+    """
+    going_back = book.former == sts.update_revision
+    return pod.revision != sts.update_revision and (
+        pod.revision == book.restore_from
+        or (pod.revision == book.abandoned and (going_back or book.restored or not pod.ready))
+        or (spec.undo and going_back and pod.revision != sts.current_revision)
+    )
 
 
-def available_at(pod: Pod, sts: StatefulSet) -> datetime | None:
-    """When `minReadySeconds` ends for a pod that was Ready before the ledger saw it. Its stamp is cut to a second."""
-    return pod.transition + timedelta(seconds=1) + sts.min_ready if sts.min_ready and pod.transition else None
+def _with_external_entries(ledger: Ledger, scope: Scope, now: datetime) -> Ledger:
+    """A pod that a drain or a scale-up brings up on the target revision tests it as a replacement does."""
+    known = {each.pod for each in (*ledger.attempts, *ledger.entries)}
+    names = (
+        name
+        for member in scope.members
+        if member.rolled and ledger.held and ledger.sets[member.name].following == member.sts.update_revision
+        for name in _starting_pods(ledger, member, known)
+        if _has_release_under_way(ledger, scope, member)
+    )
+    room = max(0, _UNREADY_CLOCKS - sum(entry.external for entry in ledger.entries))
+    added = [Entry.for_new_pod(name, now, external=True) for name in islice(names, room)]
+    return ledger.but(entries=(*ledger.entries, *added)) if added else ledger
+
+
+def _starting_pods(ledger: Ledger, member: Member, known: set[str]) -> list[str]:
+    def is_starting(pod: Pod | None) -> bool:
+        if pod is None or pod.ready or pod.terminating:
+            return pod is None
+        return (pod.never_ready or pod.trouble is not None) and not is_outdated(pod, member.sts, ledger)
+
+    names = (f"{member.name}-{ordinal}" for ordinal in member.sts.ordinals)
+    return [
+        name
+        for name in names
+        if is_starting(member.pods.get(name)) and name not in known and name not in member.maintenance
+    ]
+
+
+def _has_release_under_way(ledger: Ledger, scope: Scope, member: Member) -> bool:
+    """Otherwise a pod that fails says nothing against the rollout, and must not set off `onStall`."""
+    sts, book = member.sts, ledger.sets[member.name]
+    return (
+        book.former_is_fixed
+        or (len(scope.members) == 1 and book.proven != sts.update_revision)
+        or any(
+            is_outdated(pod, sts, ledger) and not member.excuses(name, split_pod_name(name)[1])
+            for name, pod in member.pods.items()
+        )
+    )
 
 
 def _restart_mark(scope: Scope) -> RestartMark:
@@ -90,98 +139,58 @@ def _books(ledger: Ledger, scope: Scope, cancelled: bool) -> dict[str, SetLedger
 def _book(ledger: Ledger, scope: Scope, member: Member, cancelled: bool) -> SetLedger:
     sts = member.sts
     book = ledger.sets.get(sts.name) or SetLedger(uid=sts.uid)
+    # A group is known by its name, so a set that is deleted and created again stays in it.
+    if sts.uid != book.uid and sts.name != scope.spec.name:
+        book = book.but(uid=sts.uid, generation=0, taken_over=False, handed_back=False, retaken_at=None, advances=0)
+    lowest, end = book.ordinals_seen or (sts.ordinals.start, sts.ordinals.stop)
+    book = book.but(ordinals_seen=(min(lowest, sts.ordinals.start), max(end, sts.ordinals.stop)))
     if not member.targeted or sts.uid != book.uid or not is_observed(sts, book):
         return book
+    # A rollout that will remove no more pods follows no new change, but for the one that it has written itself.
+    follows = not scope.spec.release and (not cancelled or sts.template_is_ours)
     book = book.but(
-        # A rollout that will remove no more pods follows no new change.
-        change=book.change if cancelled or scope.spec.release else change_of(sts),
+        change=change_of(sts) if follows else book.change,
         taken_over=book.taken_over or sts.taken_over,
-        images_written=book.images_written or scope.spec.images.items() <= sts.images.items(),
+        # A rollback must not write the images that it takes back to a set that had yet to get them.
+        images_written=book.images_written or bool(ledger.rollback) or scope.spec.images.items() <= sts.images.items(),
         restored=book.restored or book.restore_from not in (None, sts.update_revision),
     )
     # The former revision may be on the Lease, and the target is not known until the images are written.
     if ledger.held is None or not book.images_written:
         return book
-    if not book.former_is_fixed:
-        book = _with_former(book, member)
+    releasing = book.former_is_fixed
+    if not releasing:
+        book = _with_former(book, member, scope.spec)
     restoring = book.restore_from is not None and sts.update_revision == book.former
     moved = book.following not in (None, sts.update_revision) and not restoring
     return book.but(
         following=sts.update_revision,
         target_moved=book.target_moved or moved,
+        abandoned=book.following if moved and releasing and book.following != book.former else book.abandoned,
         target=sts.update_revision if book.former_is_fixed else book.target,
     )
 
 
-def _with_former(book: SetLedger, member: Member) -> SetLedger:
+def _with_former(book: SetLedger, member: Member, spec: StatefulSetSpec) -> SetLedger:
     """Fix the revision that a rollback would restore, as soon as there is something to roll."""
     sts = member.sts
     running = Counter(
-        pod.revision for pod in member.pods.values() if not member.excuses(pod.name, split_pod_name(pod.name)[1])
+        pod.revision
+        for name, pod in member.pods.items()
+        if not member.excuses(name, split_pod_name(name)[1])
+        or (not member.leaves_alone(name) and is_abandoned(pod, sts, book, spec))
     )
     outdated = [revision for revision, _ in running.most_common() if revision != sts.update_revision]
     if not outdated:
         return book
+    partitioned = (pod.revision for name, pod in member.pods.items() if member.below_partition(split_pod_name(name)[1]))
     former: str | None
     if book.proven in outdated and book.target != sts.update_revision:
         # A pod that was skipped may still run the release before that one.
         former = book.proven
-    elif book.former and (book.former in running or book.target == sts.update_revision):
+    elif book.former and (book.former in {*running, *partitioned} or book.target == sts.update_revision):
         former = book.former
     else:
         # Under OnDelete `currentRevision` may be stale, so it counts only while a pod runs it.
         former = sts.current_revision if sts.current_revision in running else outdated[0]
     return book.but(former=former, former_is_fixed=True)
-
-
-def _settle_attempts(ledger: Ledger, members: dict[str, Member], now: datetime) -> Ledger:
-    """The caller keeps the result only from a fresh snapshot: see `planner.needs_fresh_snapshot`."""
-    for attempt in ledger.attempts:
-        member = members.get(attempt.set_name)
-        pod = member.pods.get(attempt.pod) if member else None
-        known = member is not None and member.sts.uid == ledger.sets[member.name].uid
-        if known and (pod is None or pod.uid != attempt.uid or pod.terminating):
-            ledger = landed(ledger, attempt, min(now, attempt.lands_by), now)
-        elif now >= attempt.lands_by:
-            ledger = ledger.but(attempts=tuple(each for each in ledger.attempts if each is not attempt))
-    return ledger
-
-
-def _follow_entries(ledger: Ledger, members: dict[str, Member], fresh: bool, now: datetime) -> Ledger:
-    kept = []
-    for before in ledger.entries:
-        if (member := members.get(before.set_name)) is None:
-            continue
-        pod = member.pods.get(before.pod)
-        ordinal = split_pod_name(before.pod)[1]
-        if ordinal not in member.sts.ordinals:
-            if pod and pod.uid == before.uid:
-                kept.append(before)
-            continue
-        successor = pod if pod and is_successor(pod, before, fresh) else None
-        entry = _follow(before, successor, member.excuses(before.pod, ordinal), now)
-        if entry.ready_at and entry.ready_at != before.ready_at:
-            ledger = ledger.with_set(member.name, ready_at=now)
-            if not entry.flapped:
-                ledger = ledger.but(cycle=(now - entry.removed_at).total_seconds())
-        served = successor and entry.ready_at and now >= entry.ready_at + member.soak
-        # Only a fresh snapshot proves that it stayed Ready.
-        if not (fresh and successor and served and now >= (available_at(successor, member.sts) or now)):
-            kept.append(entry)
-    return ledger.but(entries=tuple(kept))
-
-
-def _follow(entry: Entry, successor: Pod | None, excused: bool, now: datetime) -> Entry:
-    changes: dict[str, object] = {}
-    ready = successor if successor and successor.ready and not successor.terminating else None
-    if entry.ready_at and not (ready and (ready.uid, ready.transition) == (entry.successor, entry.transition)):
-        changes |= {"ready_at": None, "flapped": True}
-    if ready and (changes or not entry.ready_at):
-        changes |= {"ready_at": now, "transition": ready.transition}
-    if successor and successor.uid != entry.successor:
-        changes |= {"successor": successor.uid, "waiting_since": now, "owed": False}
-    if excused:
-        changes["waiting_since"] = None
-    elif entry.waiting_since is None:
-        changes["waiting_since"] = now
-    return entry.but(**changes) if changes else entry

@@ -13,13 +13,15 @@ def landed(ledger: Ledger, pod: Removal, at: datetime, now: datetime) -> Ledger:
     book = ledger.sets[pod.set_name]
     others = tuple(entry for entry in ledger.entries if entry.pod != pod.pod)
     # To a checkpoint, repairing one's own replacement is not one more pod.
-    again = len(others) < len(ledger.entries) and not pod.serving and book.replaced > 0
+    own = any(entry.pod == pod.pod and not entry.external for entry in ledger.entries)
+    again = own and not pod.serving and book.replaced > 0
     counts = not (again or pod.surplus or (isinstance(pod, Attempt) and pod.adopted))
     entry = Entry(**{name: getattr(pod, name) for name in Removal.model_fields}, removed_at=at, waiting_since=now)
     return ledger.with_set(
         pod.set_name,
         removed_at=max(at, book.removed_at or at) if pod.serving else book.removed_at,
         replaced=book.replaced + counts,
+        dry_run_refused=False,
     ).but(
         attempts=tuple(attempt for attempt in ledger.attempts if attempt.pod != pod.pod),
         entries=(*others, entry),
@@ -29,10 +31,10 @@ def landed(ledger: Ledger, pod: Removal, at: datetime, now: datetime) -> Ledger:
 
 def created(ledger: Ledger, pod: str, now: datetime) -> Ledger:
     """A pod that steadyroll creates is waited for like a replacement."""
-    if split_pod_name(pod)[0] not in ledger.sets or any(entry.pod == pod for entry in ledger.entries):
+    kept = tuple(entry for entry in ledger.entries if not (entry.pod == pod and entry.external))
+    if split_pod_name(pod)[0] not in ledger.sets or any(entry.pod == pod for entry in kept):
         return ledger
-    entry = Entry(pod=pod, uid="", version=0, serving=False, removed_at=now, waiting_since=now)
-    return ledger.but(entries=(*ledger.entries, entry))
+    return ledger.but(entries=(*kept, Entry.for_new_pod(pod, now)))
 
 
 def patched(ledger: Ledger, change: Change, generation: int) -> Ledger:

@@ -20,14 +20,15 @@ from steadyroll.model.questions import LeaseNamed
 from steadyroll.model.reasons import Reason
 from steadyroll.model.snapshot import Snapshot
 from steadyroll.model.state import State
-from steadyroll.model.steps import AdvanceRevision, Done, Hold, Patch, Pause, Remove, Sleep, Step, WriteLease
-from steadyroll.plan.blind import held_for_attempts, held_in_doubt, without_sight
+from steadyroll.model.steps import AdvanceRevision, Create, Done, Hold, Patch, Pause, Remove, Sleep, Step, WriteLease
+from steadyroll.plan.blind import held_for_attempts, held_in_doubt, waits_for_cluster, without_sight
 from steadyroll.plan.driver import held_by, tenure
+from steadyroll.plan.gates import timed_out_gate
 from steadyroll.plan.observe import observe
 from steadyroll.plan.record import unadopted_attempts
 from steadyroll.plan.refusals import after_refusal, repeats
 from steadyroll.plan.report import report
-from steadyroll.plan.say import done
+from steadyroll.plan.say import done, listed
 from steadyroll.plan.scope import scope_of, sets_in_scope
 from steadyroll.plan.stages.edit import edit_sets
 from steadyroll.plan.stages.finish import finish
@@ -38,7 +39,7 @@ from steadyroll.plan.stages.remove import remove
 from steadyroll.plan.stages.repair import held_repair, repair
 from steadyroll.plan.stages.rollback import undo
 from steadyroll.plan.stages.scale import scale_down, scale_up
-from steadyroll.plan.stages.stall import stall
+from steadyroll.plan.stages.stall import find_stall, stall, uncreated_pod
 from steadyroll.plan.stages.stop import brake_of, stop
 from steadyroll.plan.stages.validate import validate
 from steadyroll.plan.view import Answer, Noted, View
@@ -53,6 +54,7 @@ STAGES: tuple[Callable[[View], Answer], ...] = (
     edit_sets,
     repair,
     stall,
+    uncreated_pod,
     held_repair,
     scale_up,
     remove,
@@ -76,15 +78,20 @@ def plan(state: State, snapshot: Snapshot, now: datetime, me: Holder) -> Decisio
     if isinstance(step, Patch) and isinstance(step.change, AdvanceRevision):
         ledger = ledger.with_set(step.change.name, advances=ledger.sets[step.change.name].advances + 1)
 
-    hidden = None
+    # A pause or an obstacle comes first, but mends nothing, so what lies behind it is still reported.
+    phase, hidden, stalled = Reason(step.reason).phase, None, None
+    if phase is Phase.STALLED:
+        stalled = step
+    elif phase in (Phase.PAUSED, Phase.BLOCKED) or isinstance(step, Create):
+        stalled = found[1] if (found := find_stall(view)) else timed_out_gate(view)
     if (brake := brake_of(view)) and not state.cancelled and not isinstance(step, Done | Pause):
-        hidden = step.message if Reason(step.reason).phase is Phase.BLOCKED else None
+        hidden = step if phase is Phase.BLOCKED else None if stalled else uncreated_pod(view)
         step = step.but(reason=brake.reason, message=brake.message)
     # A second rollout that fails speaks for itself, and need not wait for the first one's removals.
     others = () if step.reason in (Reason.LEASE_HELD, Reason.LEASE_LOST) else unadopted_attempts(view)
     step = held_for_attempts(step, ledger.but(attempts=(*ledger.attempts, *others)), now)
     step = held_in_doubt(step, ledger, now)
-    progress, checked = report(view, step, hidden), not view.unknown(state.unchecked)
+    progress, checked = report(view, step, stalled, hidden), not view.unknown(state.unchecked)
     return Decision(step=step, ledger=ledger, progress=progress, now=now, checked=checked)
 
 
@@ -96,15 +103,22 @@ def view_of(state: State, snapshot: Snapshot, now: datetime, me: Holder) -> View
     # Only taking the Lease shuts out an attempt that its holder has yet to record.
     foreign = lease.held and not held_by(lease, me.run_id, state.former_run)
     ledger = ledger.doubting(me.run_id, now) if foreign else ledger.but(doubt=None)
-    return View(
-        state, snapshot, now, me, scope, observe(ledger, scope, now, fresh=snapshot.fresh, cancelled=state.cancelled)
-    )
+    return View(state, snapshot, now, me, scope, observe(state, ledger, scope, snapshot, now))
 
 
 def plan_blind(state: State, problem: Hold | Done, now: datetime, me: Holder) -> Decision:
     """The decision when the cluster cannot be read."""
     ledger = state.ledger if state.ledger.is_held_by(me.run_id) else state.ledger.doubting(me.run_id, now)
-    step = without_sight(state, problem, now, starts_paused=state.spec.paused, owed=_owed(ledger))
+    owed, step = _owed(ledger), problem
+    # An error that passes must not end a cancelled rollout that has something to tidy up.
+    untidy = ledger.entries or any(book.taken_over for book in ledger.sets.values())
+    waits = untidy and waits_for_cluster(state, state.spec.ready_timeout if owed else None, now)
+    if waits and problem.reason == Reason.UNREACHABLE and not ledger.attempt_may_land(now):
+        task = f"recreate {listed(owed)}" if owed else "tidy up"
+        step = problem.but(message=f"The rollout is cancelled, but must {task} first. {problem.message}")
+        problem = step
+    else:
+        step = without_sight(state, problem, now, starts_paused=state.spec.paused, owed=owed)
     step = held_in_doubt(step, ledger, now)
     progress = Progress(phase=Reason(step.reason).phase, reason=step.reason, message=step.message)
     warnings = () if step is problem else (problem.message,)
@@ -116,10 +130,10 @@ def needs_fresh_snapshot(state: State, decision: Decision) -> bool:
     step: Step = decision.step
     routine = isinstance(step, Remove | Hold | Sleep) and decision.progress.phase is Phase.ROLLING
     before, after = state.ledger, decision.ledger
-    return (
-        not routine or bool(before.attempts or before.refusal or state.unchecked) or before.rollback != after.rollback
-    )
+    undecided = before.attempts or before.refusal or state.unchecked or state.restart_is_unmarked
+    return not routine or bool(undecided) or before.rollback != after.rollback
 
 
 def _owed(ledger: Ledger) -> list[str]:
-    return [each.pod for each in (*ledger.attempts, *ledger.entries) if each.owed]
+    wanted = (each for each in ledger.entries if not each.scaled_away_at)
+    return [each.pod for each in (*ledger.attempts, *wanted) if each.owed]

@@ -12,7 +12,17 @@ from steadyroll.model.lease import Holder, Lease
 from steadyroll.model.ledger import Removal
 from steadyroll.model.names import split_pod_name
 from steadyroll.model.progress import Phase, Progress
-from steadyroll.model.questions import CreationRefusal, HolderStatus, LeaseNamed, May, Question, Unanswered
+from steadyroll.model.questions import (
+    Admission,
+    CreationRefusal,
+    DryRun,
+    HolderStatus,
+    LeaseNamed,
+    May,
+    Question,
+    TightestQuota,
+    Unanswered,
+)
 from steadyroll.model.reasons import Reason
 from steadyroll.model.snapshot import Pod, Snapshot, StatefulSet, Strategy
 from steadyroll.model.state import State
@@ -40,11 +50,23 @@ from steadyroll.plan.stages.remove import pods_in_order, sets_in_order
 from steadyroll.plan.view import View
 
 NOBODY = Holder(temporal_namespace="", workflow_id="preview", run_id="preview")
-ASSUMED: Mapping[type, object] = {May: True, HolderStatus: "closed", CreationRefusal: None}
+ASSUMED: Mapping[type, object] = {
+    May: True,
+    HolderStatus: "closed",
+    CreationRefusal: None,
+    DryRun: Admission(),
+    TightestQuota: None,
+}
 
 # Each plan walks every pod. Past this many visits, the rest is listed in the planner's order without being played.
 _MOST_VISITS = 60_000
 _LEAST_PLANS = 12
+# For each set. Its pods differ only in their names, and each dry run is a request.
+_MOST_DRY_RUNS = 10
+_UNTRIED = (
+    "You may not create pods, so no dry run shows here whether Kubernetes would accept the replacements. "
+    "A worker that may not either removes one pod of each set first, and waits until it is created again."
+)
 
 
 @dataclass(frozen=True)
@@ -86,19 +108,44 @@ class Rehearsal:
         self._start: View | None = None
         self._first: tuple[Progress, timedelta] | None = None
         self._acts: list[Act] = []
+        # By set, the pods whose replacement has been tried.
+        self._dry_runs: dict[str, set[str]] = {}
+        self._untried = False
         self._plans_left = max(_LEAST_PLANS, _MOST_VISITS // (1 + sum(sts.replicas for sts in self.snapshot.sets)))
 
     def play(self, answers: Mapping[Question[object], object]) -> Preview:
-        self._answers = {**answers, **self._answers}
+        # A dry run's answer goes through `_learn`.
+        self._answers = {key: each for key, each in answers.items() if not isinstance(key, DryRun)} | self._answers
         while True:
             try:
                 self.snapshot = replace(self.snapshot, answers=dict(self._answers))
                 if preview := self._advance():
                     return preview
             except Unanswered as open_:
-                if unknown := [each for each in open_.questions if type(each) not in ASSUMED]:
+                asked = {each: self._in_the_cluster(each) for each in open_.questions}
+                if unknown := [each for each in asked.values() if each and each not in answers]:
                     raise Unanswered(unknown) from None
-                self._answers |= {each: ASSUMED[type(each)] for each in open_.questions}
+                self._answers |= {
+                    each: self._learn(real, answers[real]) if real else ASSUMED[type(each)]
+                    for each, real in asked.items()
+                }
+
+    def _in_the_cluster(self, question: Question[object]) -> Question[object] | None:
+        """What to ask the cluster, which has none of the writes that were played. None if the answer is assumed."""
+        if not isinstance(question, DryRun | TightestQuota):
+            return None if type(question) in ASSUMED else question
+        replacement = question.replacement
+        tried = self._dry_runs.setdefault(replacement.set_uid, set())
+        if len(tried) >= _MOST_DRY_RUNS and replacement.pod not in tried:
+            return None
+        tried.add(replacement.pod)
+        return replace(question, replacement=replace(replacement, images=tuple(self.state.spec.images.items())))
+
+    def _learn(self, question: Question[object], answer: object) -> object:
+        if isinstance(question, DryRun) and isinstance(answer, Admission) and not answer.tried:
+            self._untried = True
+            return Admission()
+        return answer
 
     def _advance(self) -> Preview | None:
         self._start = self._start or self._view()
@@ -147,7 +194,7 @@ class Rehearsal:
         view = self._view()
         first, least = self._first or (last, least_time(view, timedelta(0)))
         rest = tuple(each.name for owner in sets_in_order(view) for each in pods_in_order(view, owner))
-        warnings = tuple(dict.fromkeys((*first.warnings, *last.warnings)))
+        warnings = tuple(dict.fromkeys((*first.warnings, *last.warnings, *[_UNTRIED] * self._untried)))
         return Preview(self._start or view, tuple(self._acts), outcome, rest, last.skipped, warnings, least)
 
     def _set(self, name: str) -> StatefulSet:

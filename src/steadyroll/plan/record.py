@@ -4,6 +4,8 @@ from datetime import datetime, timedelta
 
 from steadyroll.model.lease import Holder, Record
 from steadyroll.model.ledger import Attempt, Entry, Ledger, SetRecord
+from steadyroll.plan.deleted_sets import deleted_sets
+from steadyroll.plan.entries import scaled_away_until
 from steadyroll.plan.scope import Member
 from steadyroll.plan.view import View
 
@@ -12,6 +14,7 @@ def record_of(ledger: Ledger, me: Holder) -> Record:
     sets = {
         name: SetRecord(**{field: getattr(book, field) for field in SetRecord.model_fields})
         for name, book in ledger.sets.items()
+        if not book.left
     }
     return Record(holder=me, attempts=ledger.attempts, entries=ledger.entries, sets=sets)
 
@@ -23,6 +26,8 @@ def _later(*times: datetime | None) -> datetime | None:
 def _is_served(entry: Entry, member: Member, now: datetime) -> bool:
     """Whether a replacement of an earlier rollout has been Ready for the whole delay, also while nobody watched."""
     pod = member.pods.get(entry.pod)
+    if (until := scaled_away_until(entry, member)) and not member.has(entry.pod):
+        return now >= until
     if not (entry.ready_at and now >= entry.ready_at + member.soak and pod and pod.ready and not pod.terminating):
         return False
     unbroken = (pod.uid, pod.transition) == (entry.successor, entry.transition)
@@ -38,11 +43,11 @@ def unadopted_attempts(view: View) -> tuple[Attempt, ...]:
     return tuple(attempt for attempt in record.attempts if attempt.uid in staying)
 
 
-def adopt(view: View, record: Record) -> Ledger:
+def adopt(view: View, ledger: Ledger, record: Record) -> Ledger:
     """Merge another run's record into the ledger. Where the two differ, the one that waits longer wins."""
-    ledger = view.ledger
     members = {member.name: member for member in view.scope.members}
-    for name in members.keys() & record.sets.keys():
+    known = {*members, *deleted_sets(ledger, view.scope)}
+    for name in known & record.sets.keys():
         ours, theirs = ledger.sets[name], record.sets[name]
         ledger = ledger.with_set(
             name, removed_at=_later(ours.removed_at, theirs.removed_at), ready_at=_later(ours.ready_at, theirs.ready_at)
@@ -51,13 +56,13 @@ def adopt(view: View, record: Record) -> Ledger:
             ledger = ledger.with_set(name, former=theirs.former, target=theirs.target)
         if theirs.uid == ours.uid and ours.proven is None:
             ledger = ledger.with_set(name, proven=theirs.proven)
-        if ours.change is None and (not members[name].targeted or view.spec.release):
+        if ours.change is None and (name not in members or not members[name].targeted or view.spec.release):
             ledger = ledger.with_set(name, change=theirs.change)
 
     entries = {entry.pod: entry for entry in ledger.entries}
     for entry in record.entries:
         member = members.get(entry.set_name)
-        if member is None or _is_served(entry, member, view.now):
+        if entry.set_name not in known or (member and _is_served(entry, member, view.now)):
             continue
         if entry.pod not in entries or entries[entry.pod].removed_at < entry.removed_at:
             # This run's readyTimeout starts now.
@@ -65,7 +70,7 @@ def adopt(view: View, record: Record) -> Ledger:
 
     attempts = {attempt.pod: attempt for attempt in ledger.attempts}
     for attempt in record.attempts:
-        if attempt.set_name not in members or (attempt.pod in entries and entries[attempt.pod].uid == attempt.uid):
+        if attempt.set_name not in known or (attempt.pod in entries and entries[attempt.pod].uid == attempt.uid):
             continue
         if attempt.pod not in attempts or attempts[attempt.pod].lands_by < attempt.lands_by:
             attempts[attempt.pod] = attempt.but(adopted=True)

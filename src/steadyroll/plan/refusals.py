@@ -7,6 +7,7 @@ from steadyroll.plan.backoff import backed_off, explain, is_lasting
 from steadyroll.plan.close import close
 from steadyroll.plan.guards import budgets_over
 from steadyroll.plan.say import hold, listed
+from steadyroll.plan.stages.stall import find_stall
 from steadyroll.plan.view import View
 
 
@@ -18,9 +19,14 @@ def repeats(step: Step, refusal: Refusal) -> bool:
 
 def after_refusal(view: View, step: Step, refusal: Refusal) -> Step:
     if refusal.cause == "invalid" and isinstance(step, Patch) and isinstance(step.change, EditSet):
-        return close(view, Reason.INVALID_INPUT, f"Could not {refusal.subject}: {refusal.message}")
+        pruned = step.change.restore and "revisionHistoryLimit" in refusal.message
+        reason = Reason.NO_FORMER_REVISION if pruned else Reason.INVALID_INPUT
+        return close(view, reason, f"Could not {refusal.subject}: {refusal.message}")
     eviction = isinstance(step, Remove) and _refused_eviction(view, step, refusal)
-    return backed_off(step, refusal, eviction or explain(refusal), view.now)
+    shown = eviction or explain(refusal)
+    if isinstance(step, Create) and is_lasting(refusal) and (stalled := find_stall(view)):
+        shown = hold(Reason.READY_TIMEOUT, f"{stalled[0]} {shown.message}")
+    return backed_off(step, refusal, shown, view.now)
 
 
 def _refused_eviction(view: View, step: Remove, refusal: Refusal) -> Hold | None:

@@ -8,12 +8,13 @@ from steadyroll.model.state import Brake
 from steadyroll.model.steps import Hold, Pause, Remove, Sleep, Step
 from steadyroll.plan.guards import MAX_WINDOW, budgets_over
 from steadyroll.plan.record import unadopted_attempts
+from steadyroll.plan.stages.stall import is_overdue
 from steadyroll.plan.view import Replica, SetView, View
 from steadyroll.plan.warnings import warnings_for
 
 
-def report(view: View, step: Step, hidden: str | None) -> Progress:
-    """`hidden` is what would block the rollout if it were not paused."""
+def report(view: View, step: Step, stalled: Step | None, hidden: Step | None) -> Progress:
+    """`stalled` is a stall that lasts, whatever the step says. `hidden` would block it if it were not paused."""
     reason = Reason(step.reason)
     unsure = view.ledger.is_in_doubt(view.now) or any(view.now < each.lands_by for each in unadopted_attempts(view))
     if isinstance(step, Pause) and (unsure or view.ledger.attempt_may_land(view.now)):
@@ -21,6 +22,7 @@ def report(view: View, step: Step, hidden: str | None) -> Progress:
     going = {pod.pod for pod in step.pods} if isinstance(step, Remove) and reason is Reason.WAITING_FOR_POD else set()
     sets = tuple(_set_progress(view, owner, going) for owner in view.targeted)
     replicas = [replica for owner in view.targeted for replica in owner.replicas]
+    behind = [each.message for each in (stalled, hidden) if each and each.reason != step.reason]
     return Progress(
         phase=reason.phase,
         reason=reason,
@@ -34,8 +36,9 @@ def report(view: View, step: Step, hidden: str | None) -> Progress:
         maintenance=tuple(view.scope.remarks.maintenance),
         next_at=step.until if isinstance(step, Sleep) else step.retry_at if isinstance(step, Hold) else None,
         eta=_eta(view, step) if reason.phase is Phase.ROLLING else None,
-        warnings=(*filter(None, [hidden]), *warnings_for(view, reason.phase)),
+        warnings=(*behind, *warnings_for(view, reason)),
         sets=sets,
+        stall=stalled.reason if stalled else None,
     )
 
 
@@ -43,7 +46,9 @@ def _is_updated(replica: Replica) -> bool:
     return replica.pod is not None and not replica.pod.terminating and not replica.outdated
 
 
-def _state(replica: Replica, going: set[str]) -> PodState:
+def _state(view: View, owner: SetView, replica: Replica, going: set[str]) -> PodState:
+    if replica.name not in going and is_overdue(view, owner, replica):
+        return PodState.DOWN
     if replica.in_flight or replica.name in going:
         return (
             PodState.WARMING if replica.serving and replica.entry and replica.name not in going else PodState.REPLACING
@@ -70,7 +75,7 @@ def _set_progress(view: View, owner: SetView, going: set[str]) -> SetProgress:
         ready_timeout=view.spec.ready_timeout,
         taken_over=owner.sts.taken_over,
         first_ordinal=owner.sts.first_ordinal,
-        pods="".join(_state(replica, going) for replica in owner.replicas),
+        pods="".join(_state(view, owner, replica, going) for replica in owner.replicas),
     )
 
 

@@ -1,16 +1,17 @@
 """Which sets a rollout concerns, and the settings that apply to each. Read anew for every plan."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from pydantic.alias_generators import to_camel
 
 from steadyroll.model import keys
 from steadyroll.model.amounts import in_pods, parse_amount
 from steadyroll.model.annotation import parse_annotation
-from steadyroll.model.base import quoted
+from steadyroll.model.base import MAX_PODS, quoted
 from steadyroll.model.durations import parse_duration
 from steadyroll.model.names import parse_pod, pod_names, split_pod_name
 from steadyroll.model.progress import MaintenanceProgress
@@ -20,7 +21,6 @@ from steadyroll.model.state import State
 from steadyroll.model.target import Target
 from steadyroll.plan import victoria_metrics
 from steadyroll.plan.change import change_of
-from steadyroll.plan.say import listed
 
 _NO_POLICY = Policy()
 
@@ -45,7 +45,7 @@ class Member:
 
     @property
     def rolled(self) -> bool:
-        return self.targeted and not self.exempt and self.sts.annotations.get(keys.SET_PAUSED) != "true"
+        return self.targeted and not self.exempt and _set_paused(self.sts) != "true"
 
     @property
     def soak(self) -> timedelta:
@@ -59,9 +59,13 @@ class Member:
     def below_partition(self, ordinal: int) -> bool:
         return ordinal < self.sts.first_ordinal + self.sts.own_strategy.partition
 
+    def leaves_alone(self, pod: str) -> bool:
+        """Such a pod is neither removed nor waited for, whatever it runs."""
+        return pod in self.maintenance or (self.targeted and not self.rolled)
+
     def excuses(self, pod: str, ordinal: int) -> bool:
-        """Such a pod is neither removed nor waited for."""
-        return pod in self.maintenance or self.below_partition(ordinal) or (self.targeted and not self.rolled)
+        """Whether a rollout that begins now would skip this pod, if it is outdated."""
+        return self.leaves_alone(pod) or self.below_partition(ordinal)
 
 
 @dataclass
@@ -70,6 +74,8 @@ class Remarks:
     # Settings that cannot be read, and without which no pod may be removed.
     problems: list[str] = field(default_factory=list)
     maintenance: list[MaintenanceProgress] = field(default_factory=list)
+    # The pods that the cluster's settings name, each with the setting that does.
+    named: list[tuple[str, str]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,7 @@ class Scope:
     # By field, which of those two gave it.
     origins: Mapping[str, str]
     members: tuple[Member, ...]
+    group: str | None
     lease_name: str
     remarks: Remarks
 
@@ -91,7 +98,8 @@ def sets_in_scope(state: State, sets: Iterable[StatefulSet]) -> tuple[StatefulSe
     """The targeted sets, the rest of their group, and any that left it while one of its pods held a slot."""
     alive = sorted((sts for sts in sets if not sts.terminating), key=lambda sts: sts.name)
     groups = {sts.group for sts in alive if is_targeted(state.spec, sts)} - {None}
-    owing = {each.set_name for each in (*state.ledger.attempts, *state.ledger.entries)}
+    owing = {each.set_name for each in state.ledger.attempts}
+    owing |= {each.set_name for each in state.ledger.entries if not (each.external or each.scaled_away_at)}
     return tuple(sts for sts in alive if is_targeted(state.spec, sts) or sts.group in groups or sts.name in owing)
 
 
@@ -112,9 +120,12 @@ def scope_of(state: State, snapshot: Snapshot, now: datetime) -> Scope:
     for sts in targeted:
         _mark(remarks, keys.MAINTENANCE, _annotated_maintenance(sts, remarks))
         _mark(remarks, *victoria_metrics.maintenance(sts, snapshot))
+    if origins.get("last") == keys.SPEC:
+        remarks.named += [(pod, f"last in {keys.SPEC}") for pod in pod_names(spec.last, spec.name)]
     for sts in sets:
+        remarks.problems += _unreadable_keys(sts)
         if spec.name not in (None, sts.name):
-            _mark(remarks, keys.SPEC, _protected_by_sibling(sts, spec))
+            _read_sibling(sts, spec, remarks)
     marked = frozenset(pod for each in remarks.maintenance for pod in each.pods)
 
     members = tuple(
@@ -129,19 +140,33 @@ def scope_of(state: State, snapshot: Snapshot, now: datetime) -> Scope:
         )
         for sts in sets
     )
-    for each in remarks.maintenance:
-        strangers = [pod for pod in each.pods if not any(member.has(pod) for member in members)]
-        if strangers and each.source != "rollout":
-            remarks.warnings.append(f"{each.source} puts {listed(strangers)} in maintenance, but there is no such pod.")
-
     group = targeted[0].group if targeted else None
     leased = Target(namespace=spec.namespace, kind="group", name=group) if group else spec.target
-    return Scope(spec, origins, members, leased.lease_name, remarks)
+    return Scope(spec, origins, members, group, leased.lease_name, remarks)
 
 
 def _mark(remarks: Remarks, source: str, pods: tuple[str, ...]) -> None:
     if pods:
         remarks.maintenance.append(MaintenanceProgress(pods=pods, source=source))
+        setting = source if source == keys.MAINTENANCE else f"the maintenance in {source}"
+        remarks.named += [(pod, setting) for pod in pods]
+
+
+def _set_paused(sts: StatefulSet) -> str:
+    return sts.annotations.get(keys.SET_PAUSED, "").strip().lower()
+
+
+def _unreadable_keys(sts: StatefulSet) -> Iterator[str]:
+    if _set_paused(sts) not in ("", "true", "false"):
+        value = quoted(sts.annotations[keys.SET_PAUSED])
+        yield f"{keys.SET_PAUSED} of StatefulSet {sts.name} is {value}. Write true or false, or remove it."
+    for key in (*sts.labels, *sts.annotations):
+        if meant := keys.misspelt(key):
+            yield f"StatefulSet {sts.name} has the unknown key {key}. Rename it to {meant}, or remove it."
+
+
+def _unusable_spec(sts: StatefulSet, error: ValueError) -> str:
+    return f"The annotation {keys.SPEC} of StatefulSet {sts.name} cannot be used ({error}). Correct or remove it."
 
 
 def _annotated_defaults(spec: StatefulSetSpec, sets: list[StatefulSet], remarks: Remarks) -> Policy:
@@ -151,9 +176,7 @@ def _annotated_defaults(spec: StatefulSetSpec, sets: list[StatefulSet], remarks:
             policy = parse_annotation(Policy, sts.annotations[keys.SPEC])
             pod_names([*policy.maintenance, *policy.last], spec.name)
         except ValueError as error:
-            remarks.problems.append(
-                f"The annotation {keys.SPEC} of StatefulSet {sts.name} cannot be used ({error}). Correct or remove it."
-            )
+            remarks.problems.append(_unusable_spec(sts, error))
             continue
         for name, value in policy.given().items():
             first, giver = merged.setdefault(name, (value, sts.name))
@@ -165,29 +188,40 @@ def _annotated_defaults(spec: StatefulSetSpec, sets: list[StatefulSet], remarks:
     return _NO_POLICY.but(**{name: value for name, (value, _) in merged.items()})
 
 
-def _protected_by_sibling(sibling: StatefulSet, spec: StatefulSetSpec) -> tuple[str, ...]:
+def _read_sibling(sibling: StatefulSet, spec: StatefulSetSpec, remarks: Remarks) -> None:
     """A group's maintenance may stand on any of its sets, and holds for a rollout of one set too."""
+    _annotated_maintenance(sibling, remarks)
     try:
-        pods = parse_annotation(Policy, sibling.annotations.get(keys.SPEC, "")).maintenance
-    except ValueError:
-        return ()
-    return tuple(pod for pod in pods if isinstance(pod, str) and split_pod_name(pod)[0] == spec.name)
+        policy = parse_annotation(Policy, sibling.annotations.get(keys.SPEC, ""))
+    except ValueError as error:
+        remarks.problems.append(_unusable_spec(sibling, error))
+        return
+    # An ordinal is one of the sibling's own.
+    pods = [pod for pod in policy.maintenance if isinstance(pod, str)]
+    _mark(remarks, keys.SPEC, tuple(pod for pod in pods if split_pod_name(pod)[0] == spec.name))
+    remarks.named += [(pod, f"the maintenance in {keys.SPEC} of {sibling.name}") for pod in pods]
 
 
 def _annotated_maintenance(sts: StatefulSet, remarks: Remarks) -> tuple[str, ...]:
     text = f"{sts.labels.get(keys.MAINTENANCE, '')} {sts.annotations.get(keys.MAINTENANCE, '')}".strip()
-    try:
-        pods = pod_names([parse_pod(word) for word in re.findall(r"[^,\s]+", text)], sts.name)
-        # A range such as 1-3 has the form of a pod's name.
-        if all(split_pod_name(pod)[0] == sts.name for pod in pods):
-            return pods
-    except ValueError:
-        pass
+    if (pods := _listed_pods(text, sts.name)) is not None:
+        return pods
     remarks.problems.append(
         f"{keys.MAINTENANCE} of StatefulSet {sts.name} is {quoted(text)}, which is not a list of ordinals. "
         "Write it like 1,3, or remove it."
     )
     return ()
+
+
+@lru_cache(maxsize=256)
+def _listed_pods(text: str, set_name: str) -> tuple[str, ...] | None:
+    words = re.findall(r"[^,\s]+", text)
+    try:
+        pods = pod_names([parse_pod(word) for word in words[: MAX_PODS + 1]], set_name)
+    except ValueError:
+        return None
+    # A range such as 1-3 has the form of a pod's name.
+    return pods if len(words) <= MAX_PODS and all(split_pod_name(pod)[0] == set_name for pod in pods) else None
 
 
 def _delay(

@@ -39,6 +39,7 @@ class Survey:
     complaints: tuple[Complaint, ...] = ()
     # The rollout's input. None while none may start.
     input: Mapping[str, object] | None = None
+    observed: bool = True
 
 
 def target_of(namespace: str, sts: StatefulSet) -> Target:
@@ -79,10 +80,12 @@ def survey_sets(target: Target, snapshot: Snapshot, now: datetime) -> Survey:
         outdated = outdated_ordinals(sts, member.pods.values())
         if change and outdated:
             excused = frozenset(each for each in outdated if member.excuses(f"{sts.name}-{each}", each))
-            candidates.append(Candidate(sts.name, change, sts.version, outdated, excused))
+            candidates.append(Candidate(sts.name, change, sts.version, outdated, excused, sts.template_is_ours))
     problems = tuple(Complaint(_named_in(each, ours), "UnreadableSetting", each) for each in scope.remarks.problems)
-    startable = not problems and all(map(is_seen, ours))
-    return Survey(labelled, tuple(candidates), complaints + problems, given if startable else None)
+    observed = all(map(is_seen, ours))
+    return Survey(
+        labelled, tuple(candidates), complaints + problems, given if observed and not problems else None, observed
+    )
 
 
 def survey_fleet(target: Target, fleet: Fleet | None) -> Survey:
@@ -111,7 +114,8 @@ def _too_late(target: Target, sts: StatefulSet) -> Complaint:
     return Complaint(
         sts,
         "NotOnDelete",
-        f"StatefulSet {sts.name} has {keys.AUTO}, but Kubernetes rolls it by itself before steadyroll could. Put "
-        f"OnDelete into its manifest, or run: kubectl patch statefulset {sts.name} -n {target.namespace} "
+        f"StatefulSet {sts.name} has {keys.AUTO}, but Kubernetes rolls it by itself before steadyroll could. Switch "
+        "it to OnDelete, and then put that into its manifest too. "
+        f"Run: kubectl patch statefulset {sts.name} -n {target.namespace} "
         f"-p '{_ON_DELETE}'",
     )

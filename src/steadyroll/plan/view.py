@@ -12,7 +12,9 @@ from steadyroll.model.snapshot import Pod, Snapshot, StatefulSet
 from steadyroll.model.spec import StatefulSetSpec
 from steadyroll.model.state import State
 from steadyroll.model.steps import Step
-from steadyroll.plan.observe import available_at, is_observed, is_outdated, is_successor
+from steadyroll.plan.deleted_sets import deleted_sets
+from steadyroll.plan.entries import available_at, is_successor, scaled_away_until
+from steadyroll.plan.observe import is_abandoned, is_observed, is_outdated
 from steadyroll.plan.scope import Member, Scope
 
 
@@ -26,9 +28,12 @@ class Replica:
     attempt: Attempt | None
     entry: Entry | None
     in_maintenance: bool
-    # In maintenance, below the partition, or in a paused set: neither removed nor waited for.
+    # In maintenance, in a paused set, or kept outdated by the partition: neither removed nor waited for.
     excused: bool
+    partitioned: bool = False
     outdated: bool = False
+    # It has a pod on the target revision, or is about to get one in place of such a pod.
+    updated: bool = False
     # Ready, and not terminating.
     serving: bool = False
     available: bool = False
@@ -38,9 +43,14 @@ class Replica:
     free_at: datetime | None = None
 
     @property
+    def removal(self) -> Entry | None:
+        """Its entry, if the rollout itself removed or created the pod."""
+        return self.entry if self.entry and not self.entry.external else None
+
+    @property
     def in_flight(self) -> bool:
         """The rollout itself took it down, or may have."""
-        return self.attempt is not None or (self.entry is not None and not self.available and not self.excused)
+        return self.attempt is not None or (self.removal is not None and not self.available and not self.excused)
 
     @property
     def unsettled(self) -> bool:
@@ -54,6 +64,10 @@ class SetView:
     replicas: tuple[Replica, ...]
     # Pods that a scale-down has yet to remove, the highest first.
     surplus: tuple[Replica, ...]
+    # Ordinals that were scaled away while they held a slot, and that hold it still.
+    scaled_away: tuple[Replica, ...]
+    # Kubernetes has lately created a replacement on the target revision.
+    recreates: bool
 
     @property
     def sts(self) -> StatefulSet:
@@ -73,12 +87,19 @@ class SetView:
         return [replica for replica in self.replicas if replica.unsettled]
 
     @cached_property
+    def leaving(self) -> list[Replica]:
+        """What a scale-down takes out of the set. A surplus pod is down from when Kubernetes is free to delete it."""
+        free = not self.sts.ordered or all(replica.available for replica in self.unsettled)
+        going = [each for each in self.surplus if free or (each.pod and each.pod.terminating)]
+        return going + [each for each in self.scaled_away if all(each.name != other.name for other in going)]
+
+    @cached_property
     def remaining(self) -> list[Replica]:
         return [replica for replica in self.replicas if replica.outdated and not replica.excused]
 
     @cached_property
     def skipped(self) -> list[Replica]:
-        return [replica for replica in self.replicas if replica.outdated and replica.excused and not replica.attempt]
+        return [replica for replica in self.replicas if replica.excused and not (replica.updated or replica.attempt)]
 
     def blockers(self, replica: Replica) -> list[Replica]:
         """Under OrderedReady, the pods that keep Kubernetes from creating this one."""
@@ -93,7 +114,7 @@ class SetView:
         return bool(blockers) and all(each.in_maintenance for each in blockers)
 
     def revision_for(self, replica: Replica) -> str:
-        below = self.member.below_partition(replica.ordinal)
+        below = self.member.below_partition(replica.ordinal) and not self.book.restore_from
         return self.sts.current_revision if below else self.sts.update_revision
 
 
@@ -140,6 +161,10 @@ class View:
             for each in self.rolled
         )
 
+    @cached_property
+    def deleted(self) -> list[str]:
+        return deleted_sets(self.ledger, self.scope)
+
     def unknown(self, pods: tuple[str, ...]) -> tuple[str, ...]:
         """Those that no targeted set has."""
         return tuple(pod for pod in pods if not any(each.member.has(pod) for each in self.targeted))
@@ -150,8 +175,10 @@ class View:
         entries = {entry.pod: entry for entry in self.ledger.entries}
         # Until the images are written, or the restart is marked, every pod is as good as outdated.
         all_outdated = (bool(self.spec.images) and not book.images_written) or (
-            self.spec.restart and self.ledger.restart is None
+            self.state.restart_is_unmarked and not self.snapshot.fresh
         )
+        # The template of a paused set is not restored, but its pods are no better for that.
+        unrestored = book.restore_from if not (member.rolled or book.restored) else None
 
         def replica(ordinal: int) -> Replica:
             name = f"{sts.name}-{ordinal}"
@@ -159,12 +186,20 @@ class View:
             if pod and entry and not is_successor(pod, entry, self.snapshot.fresh):
                 pod = replace(pod, terminating=True)
             each = Replica(
-                name, ordinal, pod, attempts.get(name), entry, name in member.maintenance, member.excuses(name, ordinal)
+                name, ordinal, pod, attempts.get(name), entry, name in member.maintenance, member.leaves_alone(name)
             )
             each.holds_slot = entry is not None
-            if pod is None or pod.terminating:
+            if pod is None:
                 return each
-            each.outdated = all_outdated or is_outdated(pod, sts, self.ledger)
+            if unrestored:
+                each.updated = pod.revision != unrestored
+            else:
+                each.updated = not (all_outdated or is_outdated(pod, sts, self.ledger))
+            if pod.terminating:
+                return each
+            each.outdated = not each.updated
+            if each.outdated and member.below_partition(ordinal) and not is_abandoned(pod, sts, book, self.spec):
+                each.excused = each.partitioned = True
             if pod.ready:
                 since = entry.ready_at if entry else None
                 available = since + sts.min_ready if since else available_at(pod, sts)
@@ -178,7 +213,20 @@ class View:
         replicas = tuple(replica(ordinal) for ordinal in sts.ordinals)
         extra = member.pods.keys() - {each.name for each in replicas}
         surplus = sorted((split_pod_name(name)[1] for name in extra), reverse=True)
-        return SetView(member, book, replicas, tuple(replica(ordinal) for ordinal in surplus))
+        scaled_away = (
+            replace(replica(split_pod_name(entry.pod)[1]), free_at=until)
+            for entry in self.ledger.entries
+            if (until := scaled_away_until(entry, member)) and until > now and entry.set_name == sts.name
+        )
+        # From the ledger of before this plan, which still has the entries whose delay has just ended.
+        recreates = any(
+            (pod := member.pods.get(entry.pod))
+            and not entry.external
+            and is_successor(pod, entry, self.snapshot.fresh)
+            and pod.revision == sts.update_revision
+            for entry in (*self.state.ledger.entries, *self.ledger.entries)
+        )
+        return SetView(member, book, replicas, tuple(map(replica, surplus)), tuple(scaled_away), recreates)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from steadyroll.model.durations import format_duration
 from steadyroll.model.reasons import Reason
 from steadyroll.model.steps import Hold, Sleep
+from steadyroll.plan.causes import can_be_skipped, cause, cause_of_slowness, see
 from steadyroll.plan.say import condition, hold, listed, sleep
 from steadyroll.plan.view import Replica, SetView, View
 
@@ -16,24 +17,33 @@ def wait_for(view: View, owner: SetView, replicas: Sequence[Replica], *, last: b
         until, replica = min(timers, key=lambda timer: timer[0])
         by_delay = replica.holds_slot and not last and owner.member.delay > owner.sts.min_ready
         length, why = (owner.member.delay, "the delay") if by_delay else (owner.sts.min_ready, "minReadySeconds")
-        return sleep(Reason.DELAY, f"{replica.name} must stay Ready for {format_duration(length)} ({why}).", until)
-    if own := [each.name for each in replicas if each.in_flight]:
-        return hold(Reason.WAITING_FOR_POD, replacing(own))
+        must = "must stay Ready" if replica.ordinal in owner.sts.ordinals else "was scaled away, and keeps its slot"
+        return sleep(Reason.DELAY, f"{replica.name} {must} for {format_duration(length)} ({why}).", until)
+    if own := [each for each in replicas if each.in_flight and each.ordinal in owner.sts.ordinals]:
+        return hold(Reason.WAITING_FOR_POD, replacing([each.name for each in own]) + cause_of_slowness(view, own))
 
     replica = replicas[0]
-    problem = f"{replica.name} is {condition(replica.pod)}"
+    problem = down(owner, replica)
     if len(replicas) > 1:
         problem += f" (also down: {listed([each.name for each in replicas[1:]])})"
     if replica.in_maintenance:
         way = "It is in maintenance, but maintenanceSpendsBudget counts it: bring it back, or raise maxUnavailable."
-    elif replica.outdated:
+    elif replica.ordinal not in owner.sts.ordinals:
+        way = "The rollout goes on once it is gone, or in maintenance."
+    elif replica.outdated and not replica.partitioned:
         way = (
             f"It may be recovering, so it is replaced only after {format_duration(view.spec.ready_timeout)} "
             "(readyTimeout). To go on without it, put it in maintenance."
         )
     else:
-        way = "The rollout goes on once it is available, or in maintenance."
-    return hold(Reason.POD_UNAVAILABLE, f"{problem}. {way}")
+        way = f"The rollout goes on once it is available{', or in maintenance' * can_be_skipped(owner, replica)}."
+    return hold(Reason.POD_UNAVAILABLE, f"{problem}.{cause(view, replica)} {way} {see(view, replica)}")
+
+
+def down(owner: SetView, replica: Replica) -> str:
+    if replica.ordinal in owner.sts.ordinals:
+        return f"{replica.name} is {condition(replica.pod)}"
+    return f"{replica.name} is {'being removed' if replica.serving else condition(replica.pod)} in a scale-down"
 
 
 def replacing(names: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from steadyroll.model import keys, rights
 from steadyroll.model.progress import Phase
 from steadyroll.model.questions import May
+from steadyroll.model.reasons import Reason
 from steadyroll.plan import victoria_metrics
 from steadyroll.plan.close import needs_advance, owed
 from steadyroll.plan.guards import MAX_WINDOW, budgets_over
@@ -14,17 +15,32 @@ from steadyroll.plan.view import SetView, View
 _MOST = 20
 
 
-def warnings_for(view: View, phase: Phase) -> list[str]:
-    found = list(view.scope.remarks.warnings)
+def warnings_for(view: View, reason: Reason) -> list[str]:
+    # The set is another rollout's, which speaks for it.
+    if reason in (Reason.LEASE_HELD, Reason.LEASE_LOST):
+        return []
+    phase, found = reason.phase, list(view.scope.remarks.warnings)
     if view.ledger.rollback and not view.rolling_back:
         found.append("Someone changed the template during the rollback. Their template stays, and is being rolled.")
-    elif view.ledger.rollback:
+    elif view.ledger.rollback and any(owner.book.restored for owner in view.targeted):
         found.append("Only the cluster's template is restored. Revert it in git too, or the next sync brings it back.")
+    # One that ends before it has the Lease has left nothing behind.
+    ended = phase.closed and view.ledger.held is not None
     for owner in view.targeted:
+        found += _about_partition(owner)
         found += _about_pace(view, owner)
-        if phase.closed or phase is Phase.DEFERRED:
+        if ended or phase is Phase.DEFERRED:
             found += _left_behind(view, owner, phase)
     return list(dict.fromkeys(found))[:_MOST]
+
+
+def _about_partition(owner: SetView) -> Iterator[str]:
+    sts = owner.sts
+    if sts.own_strategy.partition and (sts.taken_over or owner.remaining):
+        yield (
+            f"Taking over {sts.name} lifts its partition. steadyroll spares the pods below it, but one that is drained "
+            "or deleted meanwhile comes back on the new revision."
+        )
 
 
 def _about_pace(view: View, owner: SetView) -> Iterator[str]:

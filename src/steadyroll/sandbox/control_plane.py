@@ -20,7 +20,6 @@ CONTROLLERS = (
     "disruption",
     "garbagecollector",
     "serviceaccount",
-    "resourcequota",
     "namespace",
     "resourcequota",
     "pvc-protection",

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from steadyroll.activities.kube.api import Api
 from steadyroll.activities.kube.leases import put_lease, read_lease
+from steadyroll.model.keys import RECORD
 from steadyroll.model.lease import Lease
 from steadyroll.model.target import Target
 from steadyroll.model.watched import WATCHED, Watched
@@ -30,11 +31,13 @@ async def look(api: Api, runs: Runs, source: Source, target: Target, returned: M
     for fresh in (False, True):
         lease = await read_lease(api, target.namespace, target.lease_name)
         survey = await source.survey(target, fresh=fresh)
+        if lease.unreadable:
+            return _stuck(survey, "UnreadableSetting", _unreadable(target, RECORD))
         try:
             watched = Watched.model_validate_json(lease.annotations.get(WATCHED, "{}"))
         except ValueError:
-            return _stuck(survey, "UnreadableSetting", _unreadable(target))
-        facts = Facts(lease, watched, survey.candidates, survey.input is not None, returned)
+            return _stuck(survey, "UnreadableSetting", _unreadable(target, WATCHED))
+        facts = Facts(lease, watched, survey.candidates, survey.input is not None, returned, observed=survey.observed)
         if facts.candidates or followed(lease) or watched != Watched():
             facts = await _with_runs(runs, target, facts)
         verdict = decide(facts, str(uuid.uuid4()))
@@ -92,9 +95,9 @@ def _stuck(survey: Survey, reason: str, message: str) -> Finding:
     return Finding(bool(complaints), survey.complaints + complaints)
 
 
-def _unreadable(target: Target) -> str:
+def _unreadable(target: Target, key: str) -> str:
     return (
-        f"No rollout of {target} starts by itself, since {WATCHED} of Lease {target.lease_name} cannot be read. A "
+        f"No rollout of {target} starts by itself, since {key} of Lease {target.lease_name} cannot be read. A "
         "later release may have written it. Upgrade this worker, or remove that annotation to roll what is outdated."
     )
 

@@ -13,18 +13,11 @@ from temporalio.service import RPCError, RPCStatusCode
 from steadyroll.activities.holder import holder_status
 from steadyroll.model.lease import Holder
 from steadyroll.model.progress import Phase, Progress
-from steadyroll.model.reasons import Reason
+from steadyroll.model.reasons import REFUSED_AT_START, Reason
 from steadyroll.model.target import MEMO_KEY, Target
 from steadyroll.plan.auto import Latest
 
 _TICKET = "ticket"
-_REFUSALS = (
-    Reason.INVALID_INPUT,
-    Reason.NAMESPACE_NOT_SERVED,
-    Reason.NOT_FOUND,
-    Reason.NOT_INSTALLED,
-    Reason.UID_MISMATCH,
-)
 
 
 class Runs:
@@ -57,7 +50,7 @@ class Runs:
             ticket=await run.memo_value(_TICKET, None),
             cancelling=run.raw_description.workflow_extended_info.cancel_requested,
             turned_away=failure is not None and failure.type == Reason.LEASE_HELD,
-            refusal=failure.message if failure and failure.type in _REFUSALS else None,
+            refusal=failure.message if failure and failure.type in REFUSED_AT_START else None,
         )
 
     async def start(self, workflow: str, target: Target, given: Mapping[str, object], ticket: str) -> bool:

@@ -24,6 +24,7 @@ rules:
   # Explain and report.
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create, list]}
+  - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
   {{- with $.Values.rights }}
   {{- if .deletePods }}
   - {apiGroups: [""], resources: [pods], verbs: [delete]}

@@ -10,7 +10,7 @@ from steadyroll.model.progress import LimitState, RestartState
 from steadyroll.model.reasons import Reason
 from steadyroll.model.steps import Done, Hold, Patch
 from steadyroll.plan.change import change_of
-from steadyroll.plan.driver import held_by, rival, take, write_lease
+from steadyroll.plan.driver import held_by, rival, take, write_lease, written_by_later_release
 from steadyroll.plan.fleet.limits import limit_state, unusable_limits
 from steadyroll.plan.fleet.restarts import in_state, left_out
 from steadyroll.plan.fleet.view import View
@@ -80,8 +80,10 @@ def unusable_settings(view: View) -> Hold | None:
     return hold(Reason.UNREADABLE_SETTING, problem) if problem else None
 
 
-def take_lease(view: View) -> Patch | Done | None:
+def take_lease(view: View) -> Patch | Hold | Done | None:
     lease, fleet = view.lease, view.fleets[0]
+    if too_old := written_by_later_release(lease):
+        return too_old
     # The watcher reads here which change this rollout has followed.
     sets = {fleet.name: SetRecord(uid=fleet.uid, change=change_of(fleet))}
     if lease.record and held_by(lease, view.me.run_id) and lease.record.sets == sets:

@@ -61,7 +61,7 @@ def plan(state: FleetState, snapshot: FleetSnapshot, now: datetime, me: Holder) 
     view = _observed(view)
     step = next(filter(None, (stage(view) for stage in STAGES)), None) or finish(view)
 
-    hidden = None
+    hidden, stall = None, step.reason if Reason(step.reason).phase is Phase.STALLED else None
     if (brake := brake_on(state, view.fleets, starts_paused=view.spec.paused)) and not _passes_brake(step):
         hidden = step.message if Reason(step.reason).phase in (Phase.BLOCKED, Phase.STALLED) else None
         step = Hold(reason=brake.reason, message=brake.message)
@@ -79,7 +79,7 @@ def plan(state: FleetState, snapshot: FleetSnapshot, now: datetime, me: Holder) 
     if isinstance(step, RestartVersion):
         ledger = ledger.with_first_restart(revision=step.revision)
     ledger = recount(replace(view, ledger=ledger), anyway=not isinstance(step, Hold))
-    return _decision(replace(view, ledger=ledger), step, hidden)
+    return _decision(replace(view, ledger=ledger), step, hidden, stall)
 
 
 def plan_blind(state: FleetState, problem: Hold | Done, now: datetime) -> FleetDecision:
@@ -113,8 +113,9 @@ def _passes_brake(step: FleetStep) -> bool:
     return isinstance(step, Patch) or Reason(step.reason).phase in (Phase.FAILED, Phase.CANCELLED)
 
 
-def _decision(view: View, step: FleetStep, hidden: str | None = None) -> FleetDecision:
+def _decision(view: View, step: FleetStep, hidden: str | None = None, stall: str | None = None) -> FleetDecision:
     step = held_for_attempts(step, view.ledger, view.now)
     progress = report(view, step)
     progress = progress.but(warnings=(*filter(None, [hidden]), *progress.warnings))
+    progress = progress if progress.phase.closed else progress.but(stall=stall)
     return FleetDecision(step=step, ledger=view.ledger, progress=progress, now=view.now)

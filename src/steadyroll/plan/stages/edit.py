@@ -45,7 +45,7 @@ def _has_work(owner: SetView) -> bool:
     # A restart that fails hands back with pods left to do. Taking the set again would go round in circles.
     if owner.book.handed_back:
         return bool(would_restart(owner))
-    return any(each.outdated and not owner.member.below_partition(each.ordinal) for each in owner.replicas)
+    return any(each.outdated and not each.partitioned for each in owner.replicas)
 
 
 def _last_writer(owner: SetView, field: str) -> str:
@@ -59,7 +59,8 @@ def _reverted(owner: SetView) -> str | None:
     if sts.strategy.type == "RollingUpdate" and book.retaken_at == sts.update_revision and _has_work(owner):
         return (
             f"{_last_writer(owner, 'updateStrategy')} keeps switching {sts.name} back to RollingUpdate, so Kubernetes "
-            "is now rolling it by itself, without the delay or maintenance. Put OnDelete into its manifest."
+            "is now rolling it by itself, without the delay or maintenance. Patch it to OnDelete, then "
+            "put that into its manifest."
         )
     if book.restored and book.restore_from == sts.update_revision:
         return (

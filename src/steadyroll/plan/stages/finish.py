@@ -5,8 +5,9 @@ from dataclasses import replace
 from steadyroll.model.reasons import Reason
 from steadyroll.model.steps import Step
 from steadyroll.plan.close import close, tidy
+from steadyroll.plan.deleted_sets import wait_for_deleted_set
 from steadyroll.plan.say import counted, hold, listed
-from steadyroll.plan.view import Noted, View
+from steadyroll.plan.view import Noted, Replica, View
 from steadyroll.plan.waiting import wait_for
 
 
@@ -14,6 +15,10 @@ def finish(view: View) -> Step | Noted:
     for owner in view.rolled:
         if down := [each for each in owner.unsettled if each.attempt or not (each.available or each.excused)]:
             return wait_for(view, owner, down, last=True)
+
+    # Its pods may be outdated.
+    if view.deleted and view.spec.group:
+        return wait_for_deleted_set(view.deleted[0], view.ledger, view.scope)
 
     ledger = view.ledger
     for owner in view.rolled:
@@ -25,12 +30,18 @@ def _end(view: View) -> Step | Noted:
     target, replaced = view.spec.target, counted(view.replaced)
     skipped = [replica for owner in view.targeted for replica in owner.skipped]
     if view.rolling_back and not view.spec.undo:
-        return close(view, Reason.ROLLED_BACK, f"{target} is back on its former revision. {view.ledger.rollback}")
-    if (marked := [replica.name for replica in skipped if replica.in_maintenance]) and _waits_for_maintenance(view):
-        return tidy(view, hand_back=False) or _defer(view, marked)
+        left = [replica.name for replica in skipped if not replica.partitioned]
+        but = f", but for {listed(left)}, in maintenance or in a paused set: an undo restores the rest" * bool(left)
+        return close(view, Reason.ROLLED_BACK, f"{target} is back on its former revision{but}. {view.ledger.rollback}")
+    marked = [replica for replica in skipped if replica.in_maintenance]
+    if marked and _waits_for_maintenance(view, marked):
+        return tidy(view, hand_back=False) or _defer(view, [replica.name for replica in marked])
     if skipped:
-        names = listed([replica.name for replica in skipped])
-        message = f"Replaced {replaced} of {target}, and left {names} outdated. A later rollout updates the rest."
+        outdated = listed([replica.name for replica in skipped if replica.outdated])
+        away = listed([replica.name for replica in skipped if not replica.outdated])
+        message = f"Replaced {replaced} of {target}"
+        message += f", and left {outdated} outdated. A later rollout updates the rest." if outdated else "."
+        message += f" Skipped while terminating or missing, and not back yet: {away}." * bool(away)
         return close(view, Reason.PODS_SKIPPED, message)
     if view.replaced or view.spec.undo:
         return close(view, Reason.COMPLETED, f"Replaced {replaced} of {target}.")
@@ -38,10 +49,11 @@ def _end(view: View) -> Step | Noted:
     return close(view, Reason.NOTHING_TO_DO, f"No pod of {target} was outdated.{hint}")
 
 
-def _waits_for_maintenance(view: View) -> bool:
+def _waits_for_maintenance(view: View, marked: list[Replica]) -> bool:
     """A set that is left on OnDelete would take a `helm upgrade` and roll nothing, so its rollout stays open."""
     chosen = view.spec.wait_for_maintenance
-    return any(owner.sts.taken_over for owner in view.rolled) if chosen is None else chosen
+    kept_on_delete = any(owner.sts.taken_over for owner in view.rolled) and any(each.outdated for each in marked)
+    return kept_on_delete if chosen is None else chosen
 
 
 def _defer(view: View, marked: list[str]) -> Noted:

@@ -2,7 +2,8 @@
 
 from steadyroll.model import keys, rights
 from steadyroll.model.base import quoted
-from steadyroll.model.questions import May, Query, RolloutOperator
+from steadyroll.model.names import split_pod_name
+from steadyroll.model.questions import ClaimExists, EventsOf, May, Query, RolloutOperator
 from steadyroll.model.reasons import Reason
 from steadyroll.model.rights import Ability, Right, missing_right
 from steadyroll.model.steps import Hold
@@ -11,7 +12,7 @@ from steadyroll.plan.driver import held_by
 from steadyroll.plan.gates import NO_ADDRESS
 from steadyroll.plan.say import hold
 from steadyroll.plan.stages.edit import edit_for
-from steadyroll.plan.stages.owed import create_owed_pods
+from steadyroll.plan.stages.owed import next_owed_pod
 from steadyroll.plan.stages.stop import pause_on_unknown_pods
 from steadyroll.plan.view import Answer, SetView, View
 
@@ -26,7 +27,7 @@ def obstacles(view: View) -> Answer:
     if not obstacle:
         return None
     holding = held_by(view.lease, view.me.run_id, view.state.former_run)
-    return (holding and create_owed_pods(view)) or pause_on_unknown_pods(view) or obstacle
+    return (holding and next_owed_pod(view)) or pause_on_unknown_pods(view) or obstacle
 
 
 def _unreadable(view: View) -> Hold | None:
@@ -48,7 +49,31 @@ def _unreadable(view: View) -> Hold | None:
                 f"{resource.kind} {resource.name} owns {sts.name} but cannot be found, so its maintenance "
                 "is not known. Restore it, or remove the set's owner reference."
             )
-    return hold(Reason.UNREADABLE_SETTING, problems[0]) if problems else None
+    problem = problems[0] if problems else _unknown_pod(view)
+    return hold(Reason.UNREADABLE_SETTING, problem) if problem else None
+
+
+def _unknown_pod(view: View) -> str | None:
+    """A typo must not cost the pod that it meant to protect."""
+    for pod, setting in view.scope.remarks.named:
+        if not (any(each.member.has(pod) for each in view.sets) or _once_existed(view, pod)):
+            return (
+                f"There is no pod {pod}, which {setting} names. No pod is removed, in case another one was meant. "
+                "Correct it, or take it out."
+            )
+    return None
+
+
+def _once_existed(view: View, pod: str) -> bool:
+    """Whether a scale-down, or the deletion of its set, explains why the pod does not exist."""
+    set_name, ordinal = split_pod_name(pod)
+    if (owner := next((each for each in view.sets if each.name == set_name), None)) is None:
+        return set_name in view.ledger.sets
+    return (
+        ordinal in range(*owner.book.ordinals_seen or (0, 0))
+        or any(view.snapshot.ask(ClaimExists(f"{template}-{pod}")) for template in owner.sts.claim_templates[:1])
+        or any(f"Pod {pod} " in each.message for each in view.snapshot.ask(EventsOf(owner.sts.uid)))
+    )
 
 
 def _other_driver(view: View) -> Hold | None:

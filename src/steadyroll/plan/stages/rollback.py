@@ -26,15 +26,23 @@ def undo(view: View) -> Answer:
 
 
 def formers(view: View) -> dict[str, str]:
-    """By set, the revision to restore."""
-    known = {owner.name: _former(owner) for owner in view.rolled if _former(owner) != owner.sts.update_revision}
+    """By set, the revision to restore. A paused set gets its own once it is no longer paused."""
+    owners = [owner for owner in view.targeted if not owner.member.exempt]
+    known = {owner.name: _former(owner) for owner in owners if _former(owner) != owner.sts.update_revision}
     return {name: revision for name, revision in known.items() if revision}
 
 
-def begin_rollback(view: View, revisions: Mapping[str, str], cause: str) -> Noted:
+def begin_rollback(view: View, revisions: Mapping[str, str], cause: str) -> Answer:
+    for owner in view.rolled:
+        if (former := revisions.get(owner.name)) and former not in _history(view, owner):
+            message = (
+                f"Revision {former} of {owner.name} no longer exists (see its revisionHistoryLimit), so there is no "
+                "former revision to go back to. Change its template, and start a rollout."
+            )
+            return close(view, Reason.NO_FORMER_REVISION, message if view.spec.undo else f"{cause} {message}")
     entries = tuple(entry.but(waiting_since=view.now) for entry in view.ledger.entries)
     ledger = view.ledger.but(rollback=cause, gate=None, entries=entries)
-    for owner in view.rolled:
+    for owner in view.targeted:
         ledger = ledger.with_set(owner.name, target_moved=False)
         if former := revisions.get(owner.name):
             ledger = ledger.with_set(
@@ -50,5 +58,8 @@ def _former(owner: SetView) -> str | None:
 
 def _previous(view: View, owner: SetView) -> str | None:
     """As `kubectl rollout undo` would choose, for a set that another driver rolled."""
-    history = view.snapshot.ask(Revisions(owner.sts.uid, owner.sts.selector))
-    return next((name for name in reversed(history) if name != owner.sts.update_revision), None)
+    return next((name for name in reversed(_history(view, owner)) if name != owner.sts.update_revision), None)
+
+
+def _history(view: View, owner: SetView) -> tuple[str, ...]:
+    return view.snapshot.ask(Revisions(owner.sts.uid, owner.sts.selector))

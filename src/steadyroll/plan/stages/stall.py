@@ -4,9 +4,9 @@ from datetime import timedelta
 from typing import assert_never
 
 from steadyroll.model.durations import format_duration
-from steadyroll.model.questions import ControllerComplaint
 from steadyroll.model.reasons import Reason
 from steadyroll.model.steps import Hold
+from steadyroll.plan.causes import can_be_skipped, cause, is_late, is_missing, not_created, see
 from steadyroll.plan.close import close
 from steadyroll.plan.say import condition, hold
 from steadyroll.plan.stages.repair import is_broken
@@ -15,11 +15,27 @@ from steadyroll.plan.view import Answer, Replica, SetView, View
 
 
 def stall(view: View) -> Answer:
+    found = find_stall(view)
+    return on_stall(view, *found) if found else None
+
+
+def find_stall(view: View) -> tuple[str, Hold] | None:
+    """What is overdue, and the wait that adds the way out."""
     for owner in view.rolled:
         for replica in (*owner.unsettled, *owner.surplus):
-            if _is_overdue(view, owner, replica):
-                fact = _fact(view, owner, replica)
-                return on_stall(view, fact, hold(Reason.READY_TIMEOUT, f"{fact} {_way_out(view, replica)}"))
+            if is_overdue(view, owner, replica):
+                fact, way = _explain(view, owner, replica)
+                return fact, hold(Reason.READY_TIMEOUT, f"{fact} {way}".rstrip())
+    return None
+
+
+def uncreated_pod(view: View) -> Hold | None:
+    """Says at once what Kubernetes knows, long before the timeout."""
+    for owner in view.rolled:
+        for replica in owner.unsettled:
+            late = not replica.excused and is_missing(owner, replica) and is_late(view, replica)
+            if late and (known := not_created(view, owner, replica)):
+                return known
     return None
 
 
@@ -41,12 +57,13 @@ def on_stall(view: View, fact: str, waiting: Hold) -> Answer:
             assert_never(view.spec.on_stall)
 
 
-def _is_overdue(view: View, owner: SetView, replica: Replica) -> bool:
+def is_overdue(view: View, owner: SetView, replica: Replica) -> bool:
     entry = replica.entry
     # An outdated replacement says nothing about the target, and is a case for a repair.
-    if entry is None or entry.waiting_since is None or replica.serving or replica.outdated:
+    if entry is None or entry.waiting_since is None or entry.scaled_away_at or replica.serving or replica.outdated:
         return False
-    if replica.pod is None and any(each.outdated and not each.excused for each in owner.blockers(replica)):
+    blockers = owner.blockers(replica) if replica.pod is None else []
+    if any(entry.external or (each.outdated and not each.excused) for each in blockers):
         return False
     stopping = timedelta(seconds=0 if entry.successor else entry.grace)
     # One that was Ready and fell back has the length of its soak on top, so that a blip late in it is no stall.
@@ -54,25 +71,29 @@ def _is_overdue(view: View, owner: SetView, replica: Replica) -> bool:
     return view.now >= entry.waiting_since + view.spec.ready_timeout + stopping + soaking
 
 
-def _fact(view: View, owner: SetView, replica: Replica) -> str:
-    timeout = format_duration(view.spec.ready_timeout)
-    fact = f"{replica.name} is still {condition(replica.pod)} after {timeout} (readyTimeout)."
+def _explain(view: View, owner: SetView, replica: Replica) -> tuple[str, str]:
+    """The fact, and the way out."""
+    timeout = f"after {format_duration(view.spec.ready_timeout)} (readyTimeout)"
+    if is_missing(owner, replica) and (known := not_created(view, owner, replica)):
+        return f"{replica.name} is not back {timeout}. {known.message}", ""
+    fact = f"{replica.name} is still {condition(replica.pod)} {timeout}.{cause(view, replica)}"
     if replica.pod is None and (blockers := owner.blockers(replica)):
-        return f"{fact} Under OrderedReady, Kubernetes waits for {blockers[0].name} first."
-    if replica.pod is None and (complaint := view.snapshot.ask(ControllerComplaint(owner.sts.uid))):
-        return f"{fact} The controller says: {complaint.rstrip('.')}."
-    return fact
+        fact += f" Under OrderedReady, Kubernetes waits for {blockers[0].name} first."
+    return fact, _way_out(view, owner, replica)
 
 
-def _way_out(view: View, replica: Replica) -> str:
+def _way_out(view: View, owner: SetView, replica: Replica) -> str:
     if replica.pod is None or replica.pod.terminating:
-        way = "Clear what keeps it from coming back, or put it in maintenance."
+        way = "Clear what keeps it from coming back"
+    elif owner.book.former_is_fixed:
+        way = "Fix or revert the template and it is replaced again"
     else:
-        way = "Fix or revert the template and it is replaced again; or put it in maintenance."
-    broken = [each.name for owner in view.rolled for each in owner.unsettled if is_broken(view, each)]
-    if broken:
-        way += (
-            f" {broken[0]} is broken too. If the pods need each other to turn Ready, configure a higher "
-            f"maxUnavailable, or run: kubectl delete pod {broken[0]} -n {view.spec.namespace}"
-        )
-    return way
+        way = "The rollout goes on once it is Ready"
+    way += "; or put it in maintenance." if can_be_skipped(owner, replica) else "."
+    broken = [each.name for other in view.rolled for each in other.unsettled if is_broken(view, each)]
+    if not broken or replica.pod is None:
+        return f"{way} {see(view, replica)}"
+    return (
+        f"{way} {broken[0]} is broken too. If the pods need each other to turn Ready, configure a higher "
+        f"maxUnavailable, or run: kubectl delete pod {broken[0]} -n {view.spec.namespace}"
+    )
