@@ -222,6 +222,8 @@ class Rollout(Generic[S]):
     def steer(self, signal: str, args: Sequence[object], apply: Callable[[object], S]) -> None:
         """Temporal has acknowledged the signal already. One that makes no sense may have meant to protect a pod."""
         if self._closing or self._progress.phase.closed:
+            # It stays pending until the close is published, so that nobody takes it to have had an effect.
+            self._unplanned += 1
             return
         try:
             with as_recorded():

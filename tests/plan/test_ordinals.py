@@ -161,3 +161,30 @@ def test_the_signal_restart_replaces_every_pod_that_exists_by_then():
     world.state = world.state.restarting(world.now)
     assert world.rolls().reason == Reason.COMPLETED
     assert world.removed == ["cache-1", "cache-1", "cache-0"]
+
+
+def test_a_zone_with_no_old_pod_left_stalls_too():
+    world = World(zone("a", new(**CRASHING), new(**CRASHING)), zone("b", *olds(2)))
+    world.decide()
+    world.decide()
+    world.passes(900)
+    assert world.says(Reason.READY_TIMEOUT, "a-0")
+
+
+def test_a_pod_that_fails_in_a_zone_whose_revision_works_is_no_stall():
+    world = World(zone("a", new(), new(**CRASHING)), zone("b", *olds(2)), onStall="rollback")
+    world.decide()
+    world.decide()
+    world.passes(900)
+    assert world.says(Reason.OTHER_SET_UNAVAILABLE, "a-1")
+
+
+def test_a_missing_pod_is_explained_by_the_pod_below_the_partition_that_blocks_it():
+    partitioned = {"strategy": Strategy("RollingUpdate", partition=1), "ordered": True}
+    world = World(statefulset(old(**CRASHING), None, **partitioned))
+    assert world.says(Reason.POD_UNAVAILABLE, "cache-0 is not Ready", "below the partition", "describe pod cache-0")
+
+
+def test_a_restart_with_skips_does_not_promise_that_a_plain_rollout_finishes_it():
+    world = World(statefulset(new(), new()), restart=True, maintenance=[0])
+    assert "Only another restart" in world.rolls().message

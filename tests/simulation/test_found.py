@@ -89,6 +89,10 @@ FOUND = {
         Setup(takeover=True, partition=2, work="images", image="bad", on_stall="rollback"),
         (at_removal("evict", "a-0", after=1),),
     ),
+    "a zone that drains have put on the bad revision altogether is a stall": (
+        Setup(sets=2, replicas=2, image="bad"),
+        (Move("evict", "a-0"), Move("evict", "a-1")),
+    ),
 }
 
 

@@ -99,9 +99,13 @@ def _starting_pods(ledger: Ledger, member: Member, known: set[str]) -> list[str]
 def _has_release_under_way(ledger: Ledger, scope: Scope, member: Member) -> bool:
     """Otherwise a pod that fails says nothing against the rollout, and must not set off `onStall`."""
     sts, book = member.sts, ledger.sets[member.name]
+    # A group's rollout may be about its other sets, so a revision that works on any pod of this one is not in question.
+    works = len(scope.members) > 1 and any(
+        pod.ready and pod.revision == sts.update_revision for pod in member.pods.values()
+    )
     return (
         book.former_is_fixed
-        or (len(scope.members) == 1 and book.proven != sts.update_revision)
+        or (book.proven != sts.update_revision and not works)
         or any(
             is_outdated(pod, sts, ledger) and not member.excuses(name, split_pod_name(name)[1])
             for name, pod in member.pods.items()

@@ -23,14 +23,19 @@ def wait_for(view: View, owner: SetView, replicas: Sequence[Replica], *, last: b
         return hold(Reason.WAITING_FOR_POD, replacing([each.name for each in own]) + cause_of_slowness(view, own))
 
     replica = replicas[0]
+    if replica.pod is None and (blockers := [each for each in owner.blockers(replica) if not each.in_maintenance]):
+        # Under OrderedReady, a missing pod only waits for the lower one.
+        replica = blockers[0]
     problem = down(owner, replica)
-    if len(replicas) > 1:
-        problem += f" (also down: {listed([each.name for each in replicas[1:]])})"
+    if others := [each.name for each in replicas if each is not replica]:
+        problem += f" (also down: {listed(others)})"
     if replica.in_maintenance:
         way = "It is in maintenance, but maintenanceSpendsBudget counts it: bring it back, or raise maxUnavailable."
     elif replica.ordinal not in owner.sts.ordinals:
         way = "The rollout goes on once it is gone, or in maintenance."
-    elif replica.outdated and not replica.partitioned:
+    elif replica.partitioned:
+        way = "It is below the partition, so steadyroll does not replace it. Bring it back, or put it in maintenance."
+    elif replica.outdated:
         way = (
             f"It may be recovering, so it is replaced only after {format_duration(view.spec.ready_timeout)} "
             "(readyTimeout). To go on without it, put it in maintenance."

@@ -40,7 +40,11 @@ def _end(view: View) -> Step | Noted:
         outdated = listed([replica.name for replica in skipped if replica.outdated])
         away = listed([replica.name for replica in skipped if not replica.outdated])
         message = f"Replaced {replaced} of {target}"
-        message += f", and left {outdated} outdated. A later rollout updates the rest." if outdated else "."
+        # A pod that only a restart makes outdated is up to date to any other rollout.
+        revisions = {owner.sts.update_revision for owner in view.targeted}
+        unrestarted = any(each.outdated and each.pod and each.pod.revision in revisions for each in skipped)
+        later = "Only another restart replaces the rest." if unrestarted else "A later rollout updates the rest."
+        message += f", and left {outdated} outdated. {later}" if outdated else "."
         message += f" Skipped while terminating or missing, and not back yet: {away}." * bool(away)
         return close(view, Reason.PODS_SKIPPED, message)
     if view.replaced or view.spec.undo:
