@@ -26,23 +26,23 @@ bench: $(READY)
 	$(BIN)/python -m bench $(ARGS)
 
 chaos: $(READY)
-	$(BIN)/python -m tests.chaos $(ARGS)
+	$(BIN)/python -m tests.faults.chaos $(ARGS)
 
 simulate: $(READY)
-	$(BIN)/python -m tests.simulation $(ARGS)
+	$(BIN)/python -m tests.faults.simulation $(ARGS)
 
 histories: $(READY)
 	$(BIN)/python -m tests.replay.record $(ARGS)
 
 manifests: $(READY)
-	$(BIN)/python -m tests.ops.chart
+	$(BIN)/python -m tests.integration.deploy.chart
 
 alerts:
 	$(PROMTOOL) check rules deploy/prometheus/alerts.yaml
-	$(PROMTOOL) test rules tests/ops/alerts.yaml
+	$(PROMTOOL) test rules tests/integration/deploy/alerts.yaml
 
 image-steps: $(READY)
-	$(BIN)/python -m tests.ops.image
+	$(BIN)/python -m tests.integration.deploy.image
 
 $(READY): requirements-dev.txt pyproject.toml | checkout
 	@test -x $(BIN)/pip || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \

@@ -14,23 +14,23 @@ from temporalio.client import Client
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.worker import Worker
 
-from steadyroll.activities.catalog import rollout_activities
-from steadyroll.activities.context import Reach
-from steadyroll.activities.kube.api import Api
-from steadyroll.activities.kube.watch import Watches
-from steadyroll.activities.news import MAX_WAITS
-from steadyroll.activities.prometheus import Prometheus
-from steadyroll.activities.report import Reporter
+from steadyroll.activities.catalog import ACTIVITIES
+from steadyroll.activities.wait_loop import MAX_WAITS
+from steadyroll.backends.clients import Clients
+from steadyroll.backends.prometheus import Prometheus
+from steadyroll.kube.api import Api
+from steadyroll.kube.informer import SharedInformers
 from steadyroll.model.target import DEFAULT_TASK_QUEUE
-from steadyroll.ops.endpoints import listening
-from steadyroll.ops.health import Health, check_kubernetes
-from steadyroll.ops.link import Link
-from steadyroll.ops.logs import core_logs
-from steadyroll.ops.metrics import Metrics
-from steadyroll.ops.survey import Survey
+from steadyroll.telemetry.endpoints import listening
+from steadyroll.telemetry.events import EventReporter
+from steadyroll.telemetry.health import Health, check_kubernetes
+from steadyroll.telemetry.logs import core_logs
+from steadyroll.telemetry.metrics import Metrics
+from steadyroll.telemetry.taken_over import TakenOverSets
+from steadyroll.temporal_connection import TemporalConnection
 from steadyroll.watcher import watch
 from steadyroll.workflows.catalog import RUNNER, WORKFLOWS
-from steadyroll.workflows.story import TellActivities
+from steadyroll.workflows.telemetry import StatusHeader
 
 log = logging.getLogger("steadyroll.worker")
 
@@ -71,36 +71,40 @@ async def serve(settings: Settings) -> None:
 async def _work(settings: Settings, health: Health) -> None:
     async with AsyncExitStack() as stack:
         api = await stack.enter_async_context(Api(settings.kubeconfig, settings.context))
-        watches = await stack.enter_async_context(Watches(api))
-        reach = Reach(api, watches, frozenset(settings.namespaces), settings.prometheus)
-        reporter = await stack.enter_async_context(Reporter(reach))
+        informers = await stack.enter_async_context(SharedInformers(api))
+        clients = Clients(api, informers, frozenset(settings.namespaces), settings.prometheus)
+        reporter = await stack.enter_async_context(EventReporter(clients))
         metrics = None
         if settings.listen:
             surveyed = {*settings.survey, *settings.namespaces, *settings.watch}
-            metrics = Metrics(settings.task_queue, surveyed, health, reporter, Survey(api))
-        link = Link(Runtime(telemetry=TelemetryConfig(core_logs(), metrics.sdk if metrics else None)), health)
+            metrics = Metrics(settings.task_queue, surveyed, health, reporter, TakenOverSets(api))
+        connection = TemporalConnection(
+            Runtime(telemetry=TelemetryConfig(core_logs(), metrics.sdk if metrics else None)), health
+        )
         if settings.listen and metrics:
             await stack.enter_async_context(listening(*settings.listen, health, metrics))
         await stack.enter_async_context(_task(check_kubernetes(api, health, for_ever=bool(settings.listen))))
         while True:
-            temporal = await link.connect()
+            temporal = await connection.connect()
             try:
-                await _poll(settings, temporal, link, reach, reporter)
+                await _poll(settings, temporal, connection, clients, reporter)
             except RuntimeError as error:
                 # The SDK gives up on a server that keeps refusing its polls.
-                link.failed(error)
+                connection.failed(error)
                 await asyncio.sleep(1)
 
 
-async def _poll(settings: Settings, temporal: Client, link: Link, reach: Reach, reporter: Reporter) -> None:
+async def _poll(
+    settings: Settings, temporal: Client, connection: TemporalConnection, clients: Clients, reporter: EventReporter
+) -> None:
     async with (
         Worker(
             temporal,
             task_queue=settings.task_queue,
             workflows=WORKFLOWS,
-            activities=[*rollout_activities(reach), reporter.report_end],
+            activities=[*(each(clients) for each in ACTIVITIES), reporter.report_end],
             workflow_runner=RUNNER,
-            interceptors=[TellActivities(), reporter],
+            interceptors=[StatusHeader(), reporter],
             max_concurrent_activities=MAX_WAITS + 1000,
             # The activities pace their own heartbeats.
             max_heartbeat_throttle_interval=timedelta(milliseconds=500),
@@ -111,10 +115,10 @@ async def _poll(settings: Settings, temporal: Client, link: Link, reach: Reach, 
         ),
         AsyncExitStack() as stack,
     ):
-        log.info("Serving task queue %s for the cluster at %s", settings.task_queue, reach.api.host)
-        jobs = [link.hold(temporal)]
+        log.info("Serving task queue %s for the cluster at %s", settings.task_queue, clients.api.host)
+        jobs = [connection.hold(temporal)]
         if settings.watch:
-            jobs.append(watch(temporal, reach, settings.task_queue, settings.watch))
+            jobs.append(watch(temporal, clients, settings.task_queue, settings.watch))
         tasks = [await stack.enter_async_context(_task(job)) for job in jobs]
         ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         ended.pop().result()

@@ -1,1 +1,1 @@
-"""All input and output: Kubernetes, Prometheus, and questions to Temporal."""
+"""Temporal's activities: all that a rollout reads or writes. Each file is named after its activity."""

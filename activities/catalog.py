@@ -1,19 +1,10 @@
 """Every activity that a rollout's loop runs."""
 
-from collections.abc import Callable
+from steadyroll.activities.release_lease import ReleaseLease
+from steadyroll.activities.statefulset.delete_pods import DeletePods
+from steadyroll.activities.statefulset.wait_until_ready import WaitUntilReady
+from steadyroll.activities.statefulset.write import Write
+from steadyroll.activities.worker_deployment.watch_versions import WatchVersions
+from steadyroll.activities.worker_deployment.write_versions import WriteVersions
 
-from steadyroll.activities.context import Reach
-from steadyroll.activities.statefulset import StatefulSetActivities
-from steadyroll.activities.worker_deployment import WorkerDeploymentActivities
-
-
-def rollout_activities(reach: Reach) -> list[Callable[..., object]]:
-    sets, fleets = StatefulSetActivities(reach), WorkerDeploymentActivities(reach)
-    return [
-        sets.wait_until_ready,
-        sets.delete_pods,
-        sets.write,
-        sets.release_lease,
-        fleets.watch_versions,
-        fleets.write_fleet,
-    ]
+ACTIVITIES = (WaitUntilReady, DeletePods, Write, WatchVersions, WriteVersions, ReleaseLease)

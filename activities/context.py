@@ -9,42 +9,37 @@ from datetime import datetime, timedelta
 
 from temporalio import activity
 from temporalio.client import AsyncActivityCancelledError
+from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError
 
-from steadyroll.activities.answers import Answers
-from steadyroll.activities.kube.api import Api
-from steadyroll.activities.kube.errors import Stale
-from steadyroll.activities.kube.watch import Watches
-from steadyroll.activities.prometheus import Prometheus
-from steadyroll.model.lease import Holder
+from steadyroll.backends.clients import Clients
+from steadyroll.backends.lookups import LookupCache
+from steadyroll.core.lease import Holder
+from steadyroll.core.messages import done
+from steadyroll.core.steps import Done
+from steadyroll.kube.errors import Stale
+from steadyroll.model.reasons import Reason
 
 
-@dataclass(frozen=True)
-class Reach:
-    """What a worker can reach. It comes from the worker's own settings, never from input."""
-
-    api: Api
-    watches: Watches
-    # Empty means any namespace in which it has rights.
-    namespaces: frozenset[str] = frozenset()
-    prometheus: Prometheus | None = None
-
-    def serves(self, namespace: str) -> bool:
-        return not self.namespaces or namespace in self.namespaces
-
-
-class Errand:
+class ActivityContext:
     """One run of an activity."""
 
-    def __init__(self, reach: Reach, namespace: str) -> None:
+    def __init__(self, clients: Clients, namespace: str) -> None:
         self._info, self._began = activity.info(), time.monotonic()
-        self.reach, self.namespace = reach, namespace
+        self.clients, self.namespace = clients, namespace
         self.me = Holder(
             temporal_namespace=self._info.namespace,
             workflow_id=self._info.workflow_id or "",
             run_id=self._info.workflow_run_id or "",
         )
-        self.answers = Answers(reach.api, namespace, reach.prometheus, activity.client(), self.me.run_id)
+        self.lookups = LookupCache(clients.api, namespace, clients.prometheus, activity.client(), self.me.run_id)
+
+    def not_served(self) -> Done | None:
+        if self.clients.serves(self.namespace):
+            return None
+        served = ", ".join(sorted(self.clients.namespaces))
+        message = f"The worker does not serve namespace {self.namespace}, only {served}. See its --namespaces."
+        return done(Reason.NAMESPACE_NOT_SERVED, message)
 
     def now(self) -> datetime:
         """A lower bound of Temporal's clock, whatever this machine's clock says."""
@@ -68,18 +63,26 @@ class Errand:
             raise Stale("Temporal did not confirm that the step is still wanted") from None
 
 
-@asynccontextmanager
-async def errand(reach: Reach, namespace: str) -> AsyncIterator[Errand]:
-    """Heartbeats for as long as the activity runs, so that a dead worker is noticed and a cancellation arrives."""
+@dataclass(frozen=True)
+class BaseActivity:
+    clients: Clients
 
-    async def beat(every: float) -> None:
-        while True:
-            await asyncio.sleep(every)
-            activity.heartbeat()
+    @asynccontextmanager
+    async def context(self, namespace: str, *, writes: bool = False) -> AsyncIterator[ActivityContext]:
+        """Heartbeats for as long as the activity runs, so that a dead worker is noticed and a cancellation arrives."""
+        context = ActivityContext(self.clients, namespace)
+        # The wait before a write may have run on a worker with other settings.
+        if writes and (refused := context.not_served()):
+            raise ApplicationError(refused.message, non_retryable=True)
 
-    timeout = activity.info().heartbeat_timeout or timedelta(seconds=10)
-    beating = asyncio.create_task(beat(timeout.total_seconds() / 3))
-    try:
-        yield Errand(reach, namespace)
-    finally:
-        beating.cancel()
+        async def beat(every: float) -> None:
+            while True:
+                await asyncio.sleep(every)
+                activity.heartbeat()
+
+        timeout = activity.info().heartbeat_timeout or timedelta(seconds=10)
+        beating = asyncio.create_task(beat(timeout.total_seconds() / 3))
+        try:
+            yield context
+        finally:
+            beating.cancel()

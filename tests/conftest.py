@@ -49,7 +49,7 @@ proxy         a FaultProxy: give `proxy.kubeconfig` to start_worker. With fewer 
 sandbox       the shared Sandbox: .api .kubeconfig .env .child_env .temporal_address, `await sandbox.program("helm")`.
               To restart a server, run your own: `async with Sandbox.start() as box, Cluster.create(box) as cluster`.
 
-roll, roll_own   in tests/e2e: start a rollout, and return a `Run` (tests.support.rollouts).
+roll, roll_own   in tests/integration: start a rollout, and return a `Run` (tests.support.rollouts).
 @pytest.mark.short_history   all of the above use a second Temporal server, which suggests continue-as-new at 20 events.
 until(condition, timeout=60, show=None), from tests.support.waiting, polls a plain or async function until it is true.
 A failed test prints its pod events and its workers' logs.

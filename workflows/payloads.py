@@ -11,9 +11,9 @@ from temporalio.common import RawValue
 from temporalio.contrib.pydantic import PydanticPayloadConverter
 from temporalio.converter import DataConverter
 
+from steadyroll.core.stored import refusing_later_releases
 from steadyroll.model.base import MAX_INPUT_BYTES, InputError
 from steadyroll.model.forms import other_forms_if
-from steadyroll.model.stored import refusing_later_releases
 
 
 class _Forgiving(PydanticPayloadConverter):

@@ -5,21 +5,30 @@ from typing import assert_never
 
 from temporalio import workflow
 
-from steadyroll.model import exchange
+from steadyroll.core.ledger import ATTEMPT_DEADLINE, LANDING, restamped
+from steadyroll.core.steps import Done, Hold, Pause, Sleep
 from steadyroll.model.base import InputError
-from steadyroll.model.exchange import Decision, DeletePods, Outcome, Wait, Write
-from steadyroll.model.ledger import ATTEMPT_DEADLINE, LANDING, restamped
 from steadyroll.model.names import pod_names
 from steadyroll.model.progress import Progress
 from steadyroll.model.signals import Maintenance, Note
 from steadyroll.model.spec import StatefulSetSpec, Tuning
-from steadyroll.model.state import Mark, State
-from steadyroll.model.steps import Create, Done, EditSet, Hold, Patch, Pause, Remove, Sleep
-from steadyroll.workflows.rollout import Rollout
+from steadyroll.statefulset.activity_types import (
+    DELETE_PODS,
+    WAIT_UNTIL_READY,
+    WRITE,
+    Decision,
+    DeletePodsInput,
+    Outcome,
+    WaitInput,
+    WriteInput,
+)
+from steadyroll.statefulset.state import MaintenanceEntry, State
+from steadyroll.statefulset.steps import Create, EditSet, Patch, Remove
+from steadyroll.workflows.base import BaseRollout
 
 
 @workflow.defn
-class StatefulSetRollout(Rollout[State]):
+class StatefulSetRollout(BaseRollout[State]):
     state_type = State
     signals = ("pause", "resume", "add_maintenance", "remove_maintenance", "configure", "restart")
 
@@ -44,13 +53,13 @@ class StatefulSetRollout(Rollout[State]):
                 case Pause():
                     self.state = self.state.stopped_for(step.reason, step.message, step.checkpoints, step.unknown_pods)
                 case Done():
-                    return await self.close(step, decision.progress, decision.seen)
+                    return await self.close(step, decision.progress, decision.cluster_was_read)
                 case _:
                     assert_never(step)
 
     async def wait_until_ready(self) -> Decision:
         decision = await self.decide(
-            exchange.WAIT_UNTIL_READY, lambda shown: Wait(state=self.state, shown=shown), Decision
+            WAIT_UNTIL_READY, lambda published: WaitInput(state=self.state, published=published), Decision
         )
         if decision.checked:
             self.state = self.state.but(unchecked=())
@@ -58,18 +67,20 @@ class StatefulSetRollout(Rollout[State]):
 
     async def delete_pods(self, step: Remove) -> None:
         """The ledger has the pods before the request, and keeps them if its outcome is never heard of."""
-        request = DeletePods(state=self.state, step=step, deadline=workflow.now() + ATTEMPT_DEADLINE)
+        request = DeletePodsInput(state=self.state, step=step, deadline=workflow.now() + ATTEMPT_DEADLINE)
         self.state = self.state.but(ledger=self.state.ledger.attempted(step.pods, request.deadline + LANDING))
-        self.learn(await self.attempt(exchange.DELETE_PODS, request, Outcome, step.subject, step.context))
+        self.record_outcome(await self.attempt(DELETE_PODS, request, Outcome, step.subject, step.context))
 
     async def write(self, step: Create | Patch) -> None:
         deadline = workflow.now() + ATTEMPT_DEADLINE
-        request = Write(namespace=self.state.spec.namespace, ledger=self.state.ledger, step=step, deadline=deadline)
-        self.learn(await self.attempt(exchange.WRITE, request, Outcome, step.subject))
+        request = WriteInput(
+            namespace=self.state.spec.namespace, ledger=self.state.ledger, step=step, deadline=deadline
+        )
+        self.record_outcome(await self.attempt(WRITE, request, Outcome, step.subject))
         if isinstance(step, Patch) and isinstance(edit := step.change, EditSet) and self.state.ledger.got_no_reply:
             self.state = self.state.but(ledger=self.state.ledger.losing({edit.uid: edit.generation}, deadline))
 
-    def learn(self, outcome: Outcome | None) -> None:
+    def record_outcome(self, outcome: Outcome | None) -> None:
         if outcome:
             self.state = self.state.but(ledger=restamped(outcome.ledger, outcome.now, workflow.now()))
 
@@ -85,18 +96,20 @@ class StatefulSetRollout(Rollout[State]):
         def added(payload: object) -> State:
             asked = Maintenance.of(payload)
             pods, now = pod_names(asked.pods, self.state.spec.name), workflow.now()
-            mark = Mark(pods=pods, reason=asked.reason, until=now + asked.duration if asked.duration else None)
-            return self.state.marked(mark, now).naming(pods)
+            entry = MaintenanceEntry(
+                pods=pods, reason=asked.reason, until=now + asked.duration if asked.duration else None
+            )
+            return self.state.with_maintenance(entry, now).naming(pods)
 
-        self.steer("add_maintenance", args, added)
+        self.handle_signal("add_maintenance", args, added)
 
     @workflow.signal(description="Roll these pods again. Payload: as for add_maintenance.")
     def remove_maintenance(self, *args: object) -> None:
         def removed(payload: object) -> State:
             pods = pod_names(Maintenance.of(payload).pods, self.state.spec.name)
-            return self.state.unmarked(pods).naming(pods)
+            return self.state.without_maintenance(pods).naming(pods)
 
-        self.steer("remove_maintenance", args, removed)
+        self.handle_signal("remove_maintenance", args, removed)
 
     @workflow.signal(description="Payload: any of delay, maxUnavailable, readyTimeout and removal.")
     def configure(self, *args: object) -> None:
@@ -105,7 +118,7 @@ class StatefulSetRollout(Rollout[State]):
                 raise InputError("give any of delay, maxUnavailable, readyTimeout and removal")
             return self.state.but(spec=self.state.spec.but(**changes))
 
-        self.steer("configure", args, configured)
+        self.handle_signal("configure", args, configured)
 
     @workflow.signal(description="Replace once more each pod that exists now. Payload: none, or a reason.")
     def restart(self, *args: object) -> None:
@@ -113,4 +126,4 @@ class StatefulSetRollout(Rollout[State]):
             Note.of(payload)
             return self.state.restarting(workflow.now())
 
-        self.steer("restart", args, restarting)
+        self.handle_signal("restart", args, restarting)

@@ -5,29 +5,27 @@ from typing import assert_never
 
 from temporalio import workflow
 
+from steadyroll.core.ledger import ATTEMPT_DEADLINE, LANDING
+from steadyroll.core.steps import Done, Hold, PatchLease
 from steadyroll.model.base import InputError
-from steadyroll.model.fleet_exchange import (
-    WATCH_VERSIONS,
-    WRITE_FLEET,
-    ApplyLimits,
-    FleetDecision,
-    FleetOutcome,
-    FleetWait,
-    FleetWrite,
-    FleetWriteStep,
-    RestartVersion,
-)
-from steadyroll.model.fleet_spec import FleetLimits, Restart, WorkerDeploymentSpec
-from steadyroll.model.fleet_state import FleetState
-from steadyroll.model.ledger import ATTEMPT_DEADLINE, LANDING
 from steadyroll.model.progress import Progress
-from steadyroll.model.steps import Done, Hold, Patch
-from steadyroll.workflows.rollout import Rollout
+from steadyroll.model.worker_deployment_spec import Restart, WorkerDeploymentSpec, WorkerDeploymentTuning
+from steadyroll.worker_deployment.activity_types import (
+    WATCH_VERSIONS,
+    WRITE_VERSIONS,
+    VersionsDecision,
+    VersionsOutcome,
+    WatchVersionsInput,
+    WriteVersionsInput,
+)
+from steadyroll.worker_deployment.state import VersionsState
+from steadyroll.worker_deployment.steps import ApplyLimits, RestartVersion, VersionsWrite
+from steadyroll.workflows.base import BaseRollout
 
 
 @workflow.defn
-class WorkerDeploymentRollout(Rollout[FleetState]):
-    state_type = FleetState
+class WorkerDeploymentRollout(BaseRollout[VersionsState]):
+    state_type = VersionsState
     signals = ("pause", "resume", "configure", "restart")
 
     @workflow.init
@@ -41,7 +39,9 @@ class WorkerDeploymentRollout(Rollout[FleetState]):
     async def roll(self) -> None:
         while True:
             decision = await self.decide(
-                WATCH_VERSIONS, lambda shown: FleetWait(state=self.state, shown=shown), FleetDecision
+                WATCH_VERSIONS,
+                lambda published: WatchVersionsInput(state=self.state, published=published),
+                VersionsDecision,
             )
             deadline = workflow.now() + ATTEMPT_DEADLINE
             match step := decision.step:
@@ -49,17 +49,17 @@ class WorkerDeploymentRollout(Rollout[FleetState]):
                     await self.apply_limits(step, deadline)
                 case RestartVersion():
                     await self.restart_version(step, deadline)
-                case Patch():
+                case PatchLease():
                     await self.write(step, deadline)
                 case Hold():
                     pass  # Published, and the next wait keeps watching.
                 case Done():
-                    return await self.close(step, decision.progress, decision.seen)
+                    return await self.close(step, decision.progress, decision.cluster_was_read)
                 case _:
                     assert_never(step)
 
     async def apply_limits(self, step: ApplyLimits, deadline: datetime) -> None:
-        outcome = await self.write(step, deadline) or FleetOutcome(lost=tuple(each.uid for each in step.versions))
+        outcome = await self.write(step, deadline) or VersionsOutcome(lost=tuple(each.uid for each in step.versions))
         written = [(each.uid, each.limits) for each in step.versions if each.uid in outcome.limited]
         lost = {each.uid: each.generation for each in step.versions if each.uid in outcome.lost}
         self.state = self.state.but(ledger=self.state.ledger.limited(written, workflow.now()).losing(lost, deadline))
@@ -72,28 +72,28 @@ class WorkerDeploymentRollout(Rollout[FleetState]):
         elif ledger.got_no_reply:
             self.state = self.state.but(ledger=ledger.with_first_restart(lands_by=deadline + LANDING))
 
-    async def write(self, step: FleetWriteStep, deadline: datetime) -> FleetOutcome | None:
+    async def write(self, step: VersionsWrite, deadline: datetime) -> VersionsOutcome | None:
         target = self.state.target
-        request = FleetWrite(namespace=target.namespace, lease=target.lease_name, step=step, deadline=deadline)
-        if outcome := await self.attempt(WRITE_FLEET, request, FleetOutcome, step.subject):
+        request = WriteVersionsInput(namespace=target.namespace, lease=target.lease_name, step=step, deadline=deadline)
+        if outcome := await self.attempt(WRITE_VERSIONS, request, VersionsOutcome, step.subject):
             refusal = outcome.refusal.but(at=workflow.now()) if outcome.refusal else None
             self.state = self.state.but(ledger=self.state.ledger.refused(refusal))
         return outcome
 
-    def begin(self, payload: object) -> FleetState:
-        return FleetState.first(WorkerDeploymentSpec.parse(payload), workflow.now())
+    def begin(self, payload: object) -> VersionsState:
+        return VersionsState.first(WorkerDeploymentSpec.parse(payload), workflow.now())
 
     @workflow.signal(description="Payload: any of maxUnavailablePerVersion, maxSurgePerVersion, roles and buildIds.")
     def configure(self, *args: object) -> None:
-        def configured(payload: object) -> FleetState:
-            if not (changes := FleetLimits.parse(payload).given()):
+        def configured(payload: object) -> VersionsState:
+            if not (changes := WorkerDeploymentTuning.parse(payload).given()):
                 raise InputError("give any of maxUnavailablePerVersion, maxSurgePerVersion, roles and buildIds")
             spec = self.state.spec.but(**changes)
             spec.check_room()
             return self.state.but(spec=spec, ledger=self.state.ledger.reconfigured())
 
-        self.steer("configure", args, configured)
+        self.handle_signal("configure", args, configured)
 
     @workflow.signal(description='Restart in place. Payload: none for the current version, or {"roles", "buildIds"}.')
     def restart(self, *args: object) -> None:
-        self.steer("restart", args, lambda payload: self.state.restarting(Restart.of(payload), workflow.now()))
+        self.handle_signal("restart", args, lambda payload: self.state.restarting(Restart.of(payload), workflow.now()))

@@ -10,7 +10,7 @@ import itertools
 
 from bench.figure import Figure
 from bench.rig import memory_mib, percent_of_a_core, rig
-from tests.ops.port import Port
+from tests.support.port import Port
 
 SECONDS = 60
 

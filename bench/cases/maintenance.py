@@ -32,7 +32,7 @@ async def run(sandbox):
                 rollout = await bench.roll(name=name, **spec)
                 paces[name].append((await last_ready(cluster, name, image, rolled) - began) / rolled)
                 await rollout.ends("CompletedWithSkips" if down else "Completed", replaced=rolled)
-        (await cluster.audit()).without("drained-1").assert_budget(1)
+        (await cluster.audit()).without("drained-1").assert_max_unavailable(1)
 
     healthy, drained = median(paces["healthy"]), median(paces["drained"])
     yield Figure("healthy set, for each pod rolled", healthy, "s")

@@ -31,7 +31,7 @@ async def run(sandbox):
                 if rollout:
                     await rollout.ends("Completed")
                 audit = (await cluster.audit()).only(name).since(mark)
-                audit.assert_budget(1)
+                audit.assert_max_unavailable(1)
                 gaps[name] += [each.event.at - max(other.at for other in each.others) for each in audit.removals[1:]]
         memory = memory_mib(worker)
 

@@ -59,7 +59,7 @@ async def _steadyroll(sandbox, pods):
         await rollout.ends("Completed")
         cost = Cost(ended - began, cpu_seconds(worker) - cpu, max(sizes), max(sizes) - sizes[0])
         audit = await made.cluster.audit()
-        audit.assert_budget(max(pods // 10, 1))
+        audit.assert_max_unavailable(max(pods // 10, 1))
         audit.assert_no_pod_removed_twice()
         return cost
 

@@ -101,7 +101,7 @@ class Audit:
         inside = [removal.event.pod for removal in self.removals if start <= removal.event.earliest < end]
         assert not inside, f"Removed in a window in which nothing may be: {inside}."
 
-    def assert_budget(self, budget, delay=0):
+    def assert_max_unavailable(self, budget, delay=0):
         """With each serving pod removed, at most `budget` of its set were down or Ready anew for less than `delay`."""
         replacements = self._replacements()
         for removal in self._serving_removals():

@@ -10,7 +10,7 @@ import typer
 from steadyroll.cli import commands
 from steadyroll.cli.failure import Failure
 from steadyroll.cli.serve import worker
-from steadyroll.cli.text import say
+from steadyroll.cli.text import print_message
 
 # As with kubectl, these may stand before the command.
 _ANYWHERE = ("-n", "--namespace", "--context", "--kubeconfig", "--task-queue", "--request-timeout")
@@ -72,7 +72,7 @@ def main(args: list[str] | None = None) -> None:
     except typer.TyperException as error:
         context = None if isinstance(error, Failure) else getattr(error, "ctx", None)
         message = error.format_message().replace("Value error, ", "")
-        say(f"{message.rstrip('.')}. See: {context.command_path} --help" if context else message)
+        print_message(f"{message.rstrip('.')}. See: {context.command_path} --help" if context else message)
         code = error.exit_code
     sys.exit(code)
 

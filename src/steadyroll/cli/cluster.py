@@ -6,25 +6,24 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from steadyroll.activities import fleet_lookout
-from steadyroll.activities.answers import Answers
-from steadyroll.activities.kube.api import Api
-from steadyroll.activities.kube.errors import Denied, KubeError
-from steadyroll.activities.kube.fleets import read_fleets
-from steadyroll.activities.kube.leases import read_lease
-from steadyroll.activities.kube.sets import read_sets
-from steadyroll.activities.lookout import read_afresh
-from steadyroll.cli.options import Place
-from steadyroll.cli.verdict import Sighting
+from steadyroll.backends.lookups import LookupCache
+from steadyroll.cli.exit_codes import ClusterState
+from steadyroll.cli.options import ConnectionOptions
 from steadyroll.client import InputError, StatefulSetSpec, Target, UnreachableError, WorkerDeploymentSpec
-from steadyroll.model import questions as q
+from steadyroll.core.lease import Lease
+from steadyroll.core.lookups import LeaseNamed, Lookup, LookupNeeded
+from steadyroll.kube.api import Api
+from steadyroll.kube.errors import Denied, KubeError
+from steadyroll.kube.leases import read_lease
+from steadyroll.kube.statefulsets import read_sets, read_snapshot
+from steadyroll.kube.worker_deployments import read_versions, read_worker_deployments
 from steadyroll.model.base import suggestion
-from steadyroll.model.fleet_state import FleetState
-from steadyroll.model.lease import Lease
-from steadyroll.model.snapshot import StatefulSet
-from steadyroll.model.state import State
-from steadyroll.plan.planner import view_of
-from steadyroll.plan.preview import NOBODY
+from steadyroll.statefulset import lookups
+from steadyroll.statefulset.plan.planner import view_of
+from steadyroll.statefulset.preview import NOBODY
+from steadyroll.statefulset.snapshot import StatefulSet
+from steadyroll.statefulset.state import State
+from steadyroll.worker_deployment.state import VersionsState
 
 T = TypeVar("T")
 
@@ -36,7 +35,7 @@ def as_the_caller(namespace: str) -> Iterator[None]:
         yield
     except Denied as error:
         raise UnreachableError(
-            f"You may not {error.right} in namespace {namespace}. Use a context that may, or ask for that right."
+            f"You may not {error.permission} in namespace {namespace}. Use a context that may, or ask for that right."
         ) from None
     except KubeError as error:
         way = "" if "KUBECONFIG" in str(error) else " Check KUBECONFIG and --context."
@@ -44,17 +43,17 @@ def as_the_caller(namespace: str) -> Iterator[None]:
 
 
 @asynccontextmanager
-async def kubernetes(place: Place, namespace: str) -> AsyncIterator[Api]:
+async def kubernetes(connection: ConnectionOptions, namespace: str) -> AsyncIterator[Api]:
     with as_the_caller(namespace):
-        async with Api(place.kubeconfig, place.context) as api:
+        async with Api(connection.kubeconfig, connection.context) as api:
             yield api
 
 
 async def uid_of(api: Api, target: Target) -> str | None:
     """None for a group. Raises `InputError` if there is no such target."""
     if target.kind == "workerdeployment":
-        if fleets := await read_fleets(api, target.namespace, target.name, known={}):
-            return fleets[0].uid
+        if resources := await read_worker_deployments(api, target.namespace, target.name, known={}):
+            return resources[0].uid
         raise InputError(_missing(target, []))
     sets = await sets_of(api, target)
     return sets[0].uid if target.kind == "statefulset" else None
@@ -95,44 +94,44 @@ def _missing(target: Target, known: list[str]) -> str:
     return f"There is no {target} in namespace {target.namespace}; {way[:200]}"
 
 
-async def settle(
+async def resolve(
     api: Api,
     namespace: str,
-    decide: Callable[[Mapping[q.Question[object], object]], T],
+    decide: Callable[[Mapping[Lookup[object], object]], T],
     unchecked: set[str],
 ) -> T:
     """Looks up what `decide` asks. What the caller may not read is taken as no obstacle, and noted in `unchecked`."""
-    known: dict[q.Question[object], object] = {}
+    known: dict[Lookup[object], object] = {}
     while True:
         try:
             return decide(known)
-        except q.Unanswered as open_:
-            answers = Answers(api, namespace)
+        except LookupNeeded as needed:
+            cache = LookupCache(api, namespace)
             # One kind at a time, so that a denial is about all that was asked.
-            asked = [each for each in open_.questions if type(each) is type(open_.questions[0])]
+            asked = [each for each in needed.lookups if type(each) is type(needed.lookups[0])]
             try:
-                await answers.learn(*asked)
-                known |= {each: answers.known(each) for each in asked}
+                await cache.fetch(*asked)
+                known |= {each: cache.known(each) for each in asked}
             except Denied as error:
-                if not isinstance(asked[0], q.LeaseNamed | q.ClaimRisk | q.RolloutOperator):
+                if not isinstance(asked[0], LeaseNamed | lookups.ClaimRisk | lookups.RolloutOperator):
                     raise
-                unchecked.add(str(error.right))
-                known |= {each: Lease(each.name) if isinstance(each, q.LeaseNamed) else None for each in asked}
+                unchecked.add(str(error.permission))
+                known |= {each: Lease(each.name) if isinstance(each, LeaseNamed) else None for each in asked}
 
 
-async def sighting_of(api: Api, target: Target) -> Sighting:
+async def cluster_state_of(api: Api, target: Target) -> ClusterState:
     with as_the_caller(target.namespace):
-        return await (_of_fleet if target.kind == "workerdeployment" else _of_sets)(api, target)
+        return await (_of_versions if target.kind == "workerdeployment" else _of_sets)(api, target)
 
 
-async def _of_sets(api: Api, target: Target) -> Sighting:
+async def _of_sets(api: Api, target: Target) -> ClusterState:
     named = {"namespace": target.namespace, "group" if target.kind == "group" else "name": target.name}
     state = State(spec=StatefulSetSpec.parse(named))
-    snapshot = await read_afresh(Answers(api, target.namespace), state)
+    snapshot = await read_snapshot(api, target.namespace, state)
 
-    def sighting(known: Mapping[q.Question[object], object]) -> Sighting:
-        sets = view_of(state, replace(snapshot, answers=known), datetime.now(UTC), NOBODY).targeted
-        return Sighting(
+    def cluster_state(known: Mapping[Lookup[object], object]) -> ClusterState:
+        sets = view_of(state, replace(snapshot, lookup_results=known), datetime.now(UTC), NOBODY).targeted
+        return ClusterState(
             revisions={each.name: each.sts.update_revision if each.observed else "" for each in sets},
             outdated=tuple(pod.name for each in sets for pod in each.remaining),
             down=tuple(pod.name for each in sets for pod in each.replicas if not (pod.available or pod.excused)),
@@ -140,12 +139,12 @@ async def _of_sets(api: Api, target: Target) -> Sighting:
             excused=tuple(pod.name for each in sets for pod in each.replicas if pod.excused and not pod.available),
         )
 
-    return await settle(api, target.namespace, sighting, set())
+    return await resolve(api, target.namespace, cluster_state, set())
 
 
-async def _of_fleet(api: Api, target: Target) -> Sighting:
+async def _of_versions(api: Api, target: Target) -> ClusterState:
     spec = WorkerDeploymentSpec(namespace=target.namespace, name=target.name)
-    snapshot = await fleet_lookout.read_afresh(api, FleetState(spec=spec))
-    owners = {each.uid for each in snapshot.fleets}
+    snapshot = await read_versions(api, VersionsState(spec=spec))
+    owners = {each.uid for each in snapshot.resources}
     versions = [each for each in snapshot.deployments if each.owner and each.owner.uid in owners]
-    return Sighting(revisions={each.name: each.uid for each in versions if not each.terminating})
+    return ClusterState(revisions={each.name: each.uid for each in versions if not each.terminating})

@@ -6,18 +6,18 @@ from typer import Argument, Option
 
 from steadyroll.cli.failure import run
 from steadyroll.cli.options import (
+    ConnectionOptions,
     Ending,
     Following,
     Images,
     Output,
-    Place,
-    Policy,
+    PolicyFlags,
     Reason,
     StealLease,
     Strict,
     TargetName,
     TargetNameOrFile,
-    Tuning,
+    TuningFlags,
     flat,
 )
 
@@ -35,9 +35,9 @@ def start(
     restart: _Restart = False,
     undo: _Undo = False,
     release: _Release = False,
-    policy: Policy,
+    policy: PolicyFlags,
     following: Following,
-    place: Place,
+    connection: ConnectionOptions,
 ) -> None:
     """Start a rollout, and follow it.
 
@@ -48,10 +48,10 @@ def start(
     async def body() -> int:
         from steadyroll.cli import inputs
 
-        spec = inputs.spec_of(target, place, policy, images=images, restart=restart, undo=undo, release=release)
+        spec = inputs.spec_of(target, connection, policy, images=images, restart=restart, undo=undo, release=release)
         from steadyroll.cli import launch
 
-        return await launch.start(spec, place, following)
+        return await launch.start(spec, connection, following)
 
     run(body())
 
@@ -64,9 +64,9 @@ def plan(
     restart: _Restart = False,
     undo: _Undo = False,
     release: _Release = False,
-    policy: Policy,
+    policy: PolicyFlags,
     output: Output = "text",
-    place: Place,
+    connection: ConnectionOptions,
 ) -> None:
     """Show what start would do, and change nothing.
 
@@ -75,10 +75,11 @@ def plan(
     """
 
     async def body() -> int:
-        from steadyroll.cli import dry_run, inputs
+        from steadyroll.cli import inputs
+        from steadyroll.cli.plan import dry_run
 
-        spec = inputs.spec_of(target, place, policy, images=images, restart=restart, undo=undo, release=release)
-        return await dry_run.dry_run(spec, place, output)
+        spec = inputs.spec_of(target, connection, policy, images=images, restart=restart, undo=undo, release=release)
+        return await dry_run(spec, connection, output)
 
     run(body())
 
@@ -90,7 +91,7 @@ def status(
     watch: Annotated[bool, Option("--watch", "-w", help="Follow the rollout until it closes.")] = False,
     strict: Strict = False,
     output: Output = "text",
-    place: Place,
+    connection: ConnectionOptions,
 ) -> None:
     """Show where a rollout is, and why it waits.
 
@@ -98,7 +99,7 @@ def status(
     """
     from steadyroll.cli import steering
 
-    run(steering.status(target, place, watch=watch, strict=strict, output=output))
+    run(steering.status(target, connection, watch=watch, strict=strict, output=output))
 
 
 @flat
@@ -109,7 +110,7 @@ def wait(
     start_timeout: Annotated[
         str, Option(metavar="DURATION", help="Exit 1 if pods are outdated and no rollout starts for this long.")
     ] = "60s",
-    place: Place,
+    connection: ConnectionOptions,
 ) -> None:
     """Wait until the present template is rolled out.
 
@@ -118,37 +119,37 @@ def wait(
     """
     from steadyroll.cli import waiting
 
-    run(waiting.wait(target, place, ending, start_timeout))
+    run(waiting.wait(target, connection, ending, start_timeout))
 
 
 @flat
-def pause(target: TargetName, *, reason: Reason = "", place: Place) -> None:
+def pause(target: TargetName, *, reason: Reason = "", connection: ConnectionOptions) -> None:
     """Remove no more pods.
 
     Once it has exited 0, no pod is removed until resume. It exits 1 if the rollout has ended.
     """
     from steadyroll.cli import steering
 
-    run(steering.pause(target, place, reason))
+    run(steering.pause(target, connection, reason))
 
 
 @flat
-def resume(target: TargetName, *, reason: Reason = "", place: Place) -> None:
+def resume(target: TargetName, *, reason: Reason = "", connection: ConnectionOptions) -> None:
     """Go on after a pause or a checkpoint.
 
     It exits 1 if the annotation steadyroll/paused still holds the rollout.
     """
     from steadyroll.cli import steering
 
-    run(steering.resume(target, place, reason))
+    run(steering.resume(target, connection, reason))
 
 
 @flat
-def configure(target: TargetName, *, tuning: Tuning, place: Place) -> None:
+def configure(target: TargetName, *, tuning: TuningFlags, connection: ConnectionOptions) -> None:
     """Change the pace of an open rollout."""
     from steadyroll.cli import steering
 
-    run(steering.configure(target, place, tuning))
+    run(steering.configure(target, connection, tuning))
 
 
 @flat
@@ -158,7 +159,7 @@ def add_maintenance(
     *,
     duration: Annotated[str | None, Option("--duration", metavar="DURATION", help="Lift it after this long.")] = None,
     reason: Reason = "",
-    place: Place,
+    connection: ConnectionOptions,
 ) -> None:
     """Leave these pods alone, for as long as this rollout lasts.
 
@@ -167,18 +168,18 @@ def add_maintenance(
     """
     from steadyroll.cli import steering
 
-    run(steering.add_maintenance(target, pods, place, duration, reason))
+    run(steering.add_maintenance(target, pods, connection, duration, reason))
 
 
 @flat
-def remove_maintenance(target: TargetName, pods: _Pods, *, place: Place) -> None:
+def remove_maintenance(target: TargetName, pods: _Pods, *, connection: ConnectionOptions) -> None:
     """Roll these pods again.
 
     It exits 1 if an annotation or an owner keeps one of them in maintenance.
     """
     from steadyroll.cli import steering
 
-    run(steering.remove_maintenance(target, pods, place))
+    run(steering.remove_maintenance(target, pods, connection))
 
 
 @flat
@@ -191,9 +192,9 @@ def restart(
     only_build_id: Annotated[
         list[str] | None, Option(metavar="ID", help="WorkerDeployment: restart these, not current. Repeatable.")
     ] = None,
-    policy: Policy,
+    policy: PolicyFlags,
     following: Following,
-    place: Place,
+    connection: ConnectionOptions,
 ) -> None:
     """Replace each pod once, without editing the template.
 
@@ -204,24 +205,28 @@ def restart(
     async def body() -> int:
         from steadyroll.cli import inputs, launch
 
-        return await launch.restart(inputs.spec_of(target, place, policy), place, following, only_role, only_build_id)
+        return await launch.restart(
+            inputs.spec_of(target, connection, policy), connection, following, only_role, only_build_id
+        )
 
     run(body())
 
 
 @flat
-def cancel(target: TargetName, *, place: Place) -> None:
+def cancel(target: TargetName, *, connection: ConnectionOptions) -> None:
     """End a rollout, and leave the pods as they are.
 
     It returns once the rollout has tidied up. It restores nothing: undo does.
     """
     from steadyroll.cli import steering
 
-    run(steering.cancel(target, place))
+    run(steering.cancel(target, connection))
 
 
 @flat
-def undo(target: TargetNameOrFile = None, *, policy: Policy, following: Following, place: Place) -> None:
+def undo(
+    target: TargetNameOrFile = None, *, policy: PolicyFlags, following: Following, connection: ConnectionOptions
+) -> None:
     """Go back to the former revision.
 
     Only the pods that differ are replaced, the broken ones first. Cancel an open rollout first.
@@ -230,7 +235,7 @@ def undo(target: TargetNameOrFile = None, *, policy: Policy, following: Followin
     async def body() -> int:
         from steadyroll.cli import inputs, launch
 
-        return await launch.start(inputs.spec_of(target, place, policy, undo=True), place, following)
+        return await launch.start(inputs.spec_of(target, connection, policy, undo=True), connection, following)
 
     run(body())
 
@@ -241,7 +246,7 @@ def release(
     *,
     steal_lease: StealLease = None,
     following: Following,
-    place: Place,
+    connection: ConnectionOptions,
 ) -> None:
     """Hand a set that was taken over back to Kubernetes.
 
@@ -251,8 +256,8 @@ def release(
     async def body() -> int:
         from steadyroll.cli import inputs, launch
 
-        spec = inputs.spec_of(target, place, Policy(steal_lease=steal_lease), release=True)
-        return await launch.start(spec, place, following)
+        spec = inputs.spec_of(target, connection, PolicyFlags(steal_lease=steal_lease), release=True)
+        return await launch.start(spec, connection, following)
 
     run(body())
 
@@ -263,12 +268,12 @@ def list_rollouts(
     all_namespaces: Annotated[bool, Option("--all-namespaces", "-A", help="In every Kubernetes namespace.")] = False,
     closed: Annotated[int, Option(metavar="N", min=0, help="Also show the latest N that have ended.")] = 0,
     output: Output = "text",
-    place: Place,
+    connection: ConnectionOptions,
 ) -> None:
     """List the open rollouts, as Temporal knows them."""
     from steadyroll.cli import listing
 
-    run(listing.list_rollouts(place, everywhere=all_namespaces, closed=closed, output=output))
+    run(listing.list_rollouts(connection, everywhere=all_namespaces, closed=closed, output=output))
 
 
 @flat
@@ -278,7 +283,7 @@ def doctor(
         str | None, Option(metavar="NAMESPACE/NAME", help="Check the worker's rights, in place of your own.")
     ] = None,
     output: Output = "text",
-    place: Place,
+    connection: ConnectionOptions,
 ) -> None:
     """Check Temporal, the worker, the cluster and the rights.
 
@@ -288,7 +293,7 @@ def doctor(
     """
     from steadyroll.cli import doctor
 
-    run(doctor.doctor(place, service_account, output))
+    run(doctor.doctor(connection, service_account, output))
 
 
 def demo() -> None:

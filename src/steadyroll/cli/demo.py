@@ -12,16 +12,16 @@ from datetime import timedelta
 from rich.text import Text
 from temporalio.client import Client
 
-from steadyroll.cli.failure import Code, Failure
+from steadyroll.cli.failure import ExitCode, Failure
 from steadyroll.cli.follow import TICK
 from steadyroll.cli.screen import Screen
-from steadyroll.cli.text import say
+from steadyroll.cli.text import print_message
 from steadyroll.client import Phase, Progress, Rollout, Rollouts, Target
 from steadyroll.model.target import DEFAULT_TASK_QUEUE
 from steadyroll.sandbox import Sandbox, SandboxError
 from steadyroll.sandbox.playground import NAME, NEW_IMAGE, REPLICAS, playground
 from steadyroll.sandbox.process import Child
-from steadyroll.sandbox.samples import create_sample_fleet
+from steadyroll.sandbox.samples import create_sample
 
 _TARGET = Target(namespace="default", kind="statefulset", name=NAME)
 _WORKFLOW = _TARGET.workflow_id(DEFAULT_TASK_QUEUE)
@@ -32,22 +32,22 @@ _LONGEST = 300
 
 @asynccontextmanager
 async def _playground(*, ui: bool) -> AsyncIterator[tuple[Sandbox, Child]]:
-    say("Starting Temporal, Kubernetes (simulated kubelet) and a worker, on loopback.")
+    print_message("Starting Temporal, Kubernetes (simulated kubelet) and a worker, on loopback.")
     try:
         async with playground(ui=ui) as running:
             yield running
     except SandboxError as error:
-        raise Failure(Code.UNREACHABLE, " ".join(str(error).split())) from None
+        raise Failure(ExitCode.UNREACHABLE, " ".join(str(error).split())) from None
 
 
-async def sandbox() -> Code:
+async def sandbox() -> ExitCode:
     async with _playground(ui=True) as (box, worker):
-        await create_sample_fleet(box.api, "default")
+        await create_sample(box.api, "default")
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        say("")
-        say("In another terminal:")
+        print_message("")
+        print_message("In another terminal:")
         for name, value in box.env.items():
             if name == "PATH":
                 print(f'export PATH={shlex.quote(str(box.folder / "bin"))}:"$PATH"')
@@ -63,12 +63,12 @@ async def sandbox() -> Code:
             "",
             f"The worker logs to {worker.log}. Ctrl-C stops it all, and leaves nothing behind.",
         ):
-            say(line)
+            print_message(line)
         await stop.wait()
-    return Code.OK
+    return ExitCode.OK
 
 
-async def demo() -> Code:
+async def demo() -> ExitCode:
     async with _playground(ui=False) as (box, _):
         rollouts = Rollouts(await Client.connect(box.temporal_address), timeout=timedelta(seconds=_LONGEST))
         with Screen() as screen:
@@ -76,13 +76,15 @@ async def demo() -> Code:
                 async with asyncio.timeout(_LONGEST):
                     last = await _Tour(box, rollouts, screen).give()
             except TimeoutError:
-                raise Failure(Code.TIMEOUT, f"The demo has not ended in {_LONGEST} s. Is this machine busy?") from None
+                raise Failure(
+                    ExitCode.TIMEOUT, f"The demo has not ended in {_LONGEST} s. Is this machine busy?"
+                ) from None
     if last.phase is not Phase.COMPLETED_WITH_SKIPS:
-        raise Failure(Code.FAILED, f"The demo's rollout ended as {last.phase}: {last.message}")
-    say("")
-    say("To try it yourself:  steadyroll sandbox")
-    say("On a real cluster:   steadyroll worker --local")
-    return Code.OK
+        raise Failure(ExitCode.FAILED, f"The demo's rollout ended as {last.phase}: {last.message}")
+    print_message("")
+    print_message("To try it yourself:  steadyroll sandbox")
+    print_message("On a real cluster:   steadyroll worker --local")
+    return ExitCode.OK
 
 
 @dataclass
@@ -127,7 +129,7 @@ class _Tour:
         )
         _, errors = await process.communicate()
         if process.returncode:
-            raise Failure(Code.FAILED, f"That command failed: {errors.decode(errors='replace').strip()}")
+            raise Failure(ExitCode.FAILED, f"That command failed: {errors.decode(errors='replace').strip()}")
 
     async def _show(self, rollout: Rollout, reached: Callable[[Progress], bool], linger: float = 0) -> Progress:
         loop, until = asyncio.get_running_loop(), None

@@ -9,19 +9,19 @@ from typing import Literal
 from rich.table import Table
 from rich.text import Text
 
-from steadyroll.activities.kube.api import Api, Json
-from steadyroll.activities.kube.errors import Refused
-from steadyroll.activities.kube.lookups import may
 from steadyroll.cli.cluster import kubernetes
-from steadyroll.cli.failure import Code
-from steadyroll.cli.options import Place
-from steadyroll.cli.place import connect, namespace_of
+from steadyroll.cli.connection import connect, namespace_of
+from steadyroll.cli.failure import ExitCode
+from steadyroll.cli.options import ConnectionOptions
 from steadyroll.cli.screen import print_json, stdout_console
 from steadyroll.cli.text import about, plain
 from steadyroll.client import InputError, UnreachableError
 from steadyroll.client._queue import Queue
+from steadyroll.core.permissions import EVICT, FEATURES, Feature, Permission
+from steadyroll.kube.api import Api, Json
+from steadyroll.kube.errors import Refused
+from steadyroll.kube.reads import may
 from steadyroll.model.base import quoted
-from steadyroll.model.rights import ABILITIES, EVICT, Ability, Right
 
 # Each request at once costs a TLS handshake of its own.
 _AT_ONCE = 3
@@ -35,11 +35,13 @@ class Check:
     message: str
 
 
-async def doctor(place: Place, account: str | None, output: str) -> Code:
-    namespace = namespace_of(place)
+async def doctor(connection: ConnectionOptions, account: str | None, output: str) -> ExitCode:
+    namespace = namespace_of(connection)
     if account is not None and (account.count("/") != 1 or not all(account.split("/"))):
         raise InputError(f"--service-account: {quoted(account)} is not like NAMESPACE/NAME")
-    checks = [each async for each in _temporal(place)] + [each async for each in _cluster(place, namespace, account)]
+    checks = [each async for each in _temporal(connection)] + [
+        each async for each in _cluster(connection, namespace, account)
+    ]
     if output == "json":
         print_json([asdict(each) for each in checks])
     else:
@@ -50,12 +52,18 @@ async def doctor(place: Place, account: str | None, output: str) -> Code:
             table.add_row(Text(each.result, _STYLES[each.result]), Text(each.subject), Text(plain(each.message)))
         stdout_console().print(table)
     failed = {each.subject for each in checks if each.result == "FAIL"}
-    return Code.UNREACHABLE if failed & {"Temporal", "Worker", "Cluster"} else Code.FAILED if failed else Code.OK
+    return (
+        ExitCode.UNREACHABLE
+        if failed & {"Temporal", "Worker", "Cluster"}
+        else ExitCode.FAILED
+        if failed
+        else ExitCode.OK
+    )
 
 
-async def _temporal(place: Place) -> AsyncIterator[Check]:
+async def _temporal(connection: ConnectionOptions) -> AsyncIterator[Check]:
     try:
-        rollouts = await connect(place)
+        rollouts = await connect(connection)
         running = await rollouts.list()
     except UnreachableError as error:
         yield Check("Temporal", "FAIL", str(error))
@@ -71,7 +79,7 @@ async def _temporal(place: Place) -> AsyncIterator[Check]:
     except UnreachableError as error:
         yield Check("Worker", "FAIL", str(error))
     else:
-        yield Check("Worker", "ok", _workers(place.task_queue, polls, datetime.now(UTC), answered=bool(running)))
+        yield Check("Worker", "ok", _workers(connection.task_queue, polls, datetime.now(UTC), answered=bool(running)))
 
 
 def _workers(task_queue: str, polls: Mapping[str, datetime], now: datetime, *, answered: bool) -> str:
@@ -81,27 +89,29 @@ def _workers(task_queue: str, polls: Mapping[str, datetime], now: datetime, *, a
     return f"Last polls of task queue {task_queue}: {ages}. {'One has just answered.' if answered else unproven}"
 
 
-async def _cluster(place: Place, namespace: str, account: str | None) -> AsyncIterator[Check]:
+async def _cluster(connection: ConnectionOptions, namespace: str, account: str | None) -> AsyncIterator[Check]:
     try:
-        async with kubernetes(place, namespace) as api:
+        async with kubernetes(connection, namespace) as api:
             version = (await api.request("GET", "/version")).get("gitVersion")
-            rights = await _rights(api, namespace, account)
+            permissions = await _permissions(api, namespace, account)
     except UnreachableError as error:
         yield Check("Cluster", "FAIL", str(error))
         yield Check("Rights", "skip", "They are the cluster's to tell.")
         return
     yield Check("Cluster", "ok", f"Kubernetes {version} at {api.host}.")
-    for check in rights:
+    for check in permissions:
         yield check
 
 
-async def _rights(api: Api, namespace: str, account: str | None) -> list[Check]:
-    rights = list(dict.fromkeys(right for ability in ABILITIES for right in ability.rights))
+async def _permissions(api: Api, namespace: str, account: str | None) -> list[Check]:
+    permissions = list(dict.fromkeys(permission for feature in FEATURES for permission in feature.permissions))
     limit = asyncio.Semaphore(_AT_ONCE)
 
-    async def has(right: Right) -> bool:
+    async def has(permission: Permission) -> bool:
         async with limit:
-            return await (_account_may(api, namespace, account, right) if account else may(api, namespace, right))
+            return await (
+                _account_may(api, namespace, account, permission) if account else may(api, namespace, permission)
+            )
 
     if account is None:
         whose = (
@@ -111,28 +121,28 @@ async def _rights(api: Api, namespace: str, account: str | None) -> list[Check]:
     else:
         whose = f"Those of service account {account}, in namespace {namespace}."
     try:
-        answers = await asyncio.gather(*map(has, rights))
+        answers = await asyncio.gather(*map(has, permissions))
     except Refused as error:
         if error.status != 403 or account is None:
             raise
         way = f"Ask for the right to create localsubjectaccessreviews in namespace {namespace}."
         return [Check("Rights", "FAIL", f"You may not ask what {account} may do. {way}")]
-    granted = {right for right, allowed in zip(rights, answers, strict=True) if allowed}
-    return [Check("Rights", "ok", whose), *(_ability(each, granted, namespace) for each in ABILITIES)]
+    granted = {permission for permission, allowed in zip(permissions, answers, strict=True) if allowed}
+    return [Check("Rights", "ok", whose), *(_feature(each, granted, namespace) for each in FEATURES)]
 
 
-def _ability(ability: Ability, granted: set[Right], namespace: str) -> Check:
-    if not (missing := [str(right) for right in ability.rights if right not in granted]):
-        return Check("Ability", "ok", f"Can {ability.purpose}.")
-    way = f"set rights.{ability.chart_value}=true" if ability.chart_value else f"add {namespace} to namespaces"
-    message = f"Cannot {ability.purpose}. Grant: {', '.join(missing)}. With the Helm chart, {way}."
-    return Check("Ability", "FAIL" if ability is EVICT else "off", message)
+def _feature(feature: Feature, granted: set[Permission], namespace: str) -> Check:
+    if not (missing := [str(permission) for permission in feature.permissions if permission not in granted]):
+        return Check("Ability", "ok", f"Can {feature.purpose}.")
+    way = f"set rights.{feature.chart_value}=true" if feature.chart_value else f"add {namespace} to namespaces"
+    message = f"Cannot {feature.purpose}. Grant: {', '.join(missing)}. With the Helm chart, {way}."
+    return Check("Ability", "FAIL" if feature is EVICT else "off", message)
 
 
-async def _account_may(api: Api, namespace: str, account: str, right: Right) -> bool:
+async def _account_may(api: Api, namespace: str, account: str, permission: Permission) -> bool:
     home, name = account.split("/")
-    resource, _, subresource = right.resource.partition("/")
-    attributes = {"namespace": namespace, "verb": right.verb, "group": right.group, "resource": resource}
+    resource, _, subresource = permission.resource.partition("/")
+    attributes = {"namespace": namespace, "verb": permission.verb, "group": permission.group, "resource": resource}
     review: Json = {
         "user": f"system:serviceaccount:{home}:{name}",
         "groups": ["system:serviceaccounts", f"system:serviceaccounts:{home}", "system:authenticated"],

@@ -6,7 +6,7 @@ from enum import IntEnum
 import typer
 
 
-class Code(IntEnum):
+class ExitCode(IntEnum):
     OK = 0
     FAILED = 1
     USAGE = 2
@@ -17,7 +17,7 @@ class Code(IntEnum):
 
 
 class Failure(typer.TyperException):
-    def __init__(self, code: Code, message: str) -> None:
+    def __init__(self, code: ExitCode, message: str) -> None:
         super().__init__(message)
         self.exit_code = code
 
@@ -31,9 +31,9 @@ def run(command: Coroutine[object, object, int]) -> None:
     try:
         code = asyncio.run(command)
     except client.UnreachableError as error:
-        raise Failure(Code.UNREACHABLE, str(error)) from None
+        raise Failure(ExitCode.UNREACHABLE, str(error)) from None
     except (client.InputError, client.NotFoundError, client.ConflictError) as error:
-        raise Failure(Code.USAGE, str(error)) from None
+        raise Failure(ExitCode.USAGE, str(error)) from None
     except client.ClosedError as error:
-        raise Failure(Code.FAILED, str(error)) from None
+        raise Failure(ExitCode.FAILED, str(error)) from None
     raise typer.Exit(code)

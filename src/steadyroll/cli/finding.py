@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 
 from temporalio.client import Client
 
-from steadyroll.cli.options import Place
-from steadyroll.cli.place import cluster_flags, command_for
-from steadyroll.cli.text import say
+from steadyroll.cli.connection import cluster_flags, command_for
+from steadyroll.cli.options import ConnectionOptions
+from steadyroll.cli.text import print_message
 from steadyroll.cli.wording import with_ways
 from steadyroll.client import InputError, NotFoundError, NoWorkerError, Rollout, Rollouts, Target, UnreachableError
-from steadyroll.model.lease import Lease
+from steadyroll.core.lease import Lease
 
 _STEAL = "If you are sure that its holder has ended, start a rollout with --steal-lease."
 
@@ -35,29 +35,31 @@ class Other:
     # Its Temporal namespace, if that is not ours.
     temporal_namespace: str | None = None
 
-    def command(self, verb: str, place: Place, *more: str) -> str:
+    def command(self, verb: str, connection: ConnectionOptions, *more: str) -> str:
         assert self.rollout
         setting = f"TEMPORAL_NAMESPACE={shlex.quote(self.temporal_namespace)} " if self.temporal_namespace else ""
         return setting + command_for(
-            verb, self.rollout.target, replace(place, task_queue=self.rollout.task_queue), *more
+            verb, self.rollout.target, replace(connection, task_queue=self.rollout.task_queue), *more
         )
 
-    def told(self, purpose: str, verb: str, place: Place, *more: str) -> str:
-        return with_ways(self.fact, f"{purpose}: {self.command(verb, place, *more)}") if self.rollout else self.fact
+    def told(self, purpose: str, verb: str, connection: ConnectionOptions, *more: str) -> str:
+        return (
+            with_ways(self.fact, f"{purpose}: {self.command(verb, connection, *more)}") if self.rollout else self.fact
+        )
 
-    def stands_for(self, target: Target, place: Place) -> bool:
+    def stands_for(self, target: Target, connection: ConnectionOptions) -> bool:
         """Whether it is certainly the target's rollout, or its group's, and on the task queue that was named."""
         if not (self.rollout and self.matters and self.proven) or self.temporal_namespace:
             return False
         whole = self.rollout.target == target or self.rollout.target.kind == "group"
-        return whole and self.rollout.task_queue == place.task_queue
+        return whole and self.rollout.task_queue == connection.task_queue
 
-    def only_warns_a_reader(self, place: Place) -> bool:
+    def only_warns_a_reader(self, connection: ConnectionOptions) -> bool:
         """Whoever names a task queue has several clusters, and a guess must not fail each look at one of them."""
-        return not self.matters or (not self.proven and place.task_queue != Place.task_queue)
+        return not self.matters or (not self.proven and connection.task_queue != ConnectionOptions.task_queue)
 
 
-async def present(rollouts: Rollouts, target: Target, place: Place, verb: str, *more: str) -> Rollout:
+async def present(rollouts: Rollouts, target: Target, connection: ConnectionOptions, verb: str, *more: str) -> Rollout:
     """The rollout that `verb` is about. It has ended only if no other is known to be open."""
     last, missing = None, ""
     try:
@@ -68,31 +70,33 @@ async def present(rollouts: Rollouts, target: Target, place: Place, verb: str, *
     reads = verb == "status"
     # A look at a namespace where this Temporal has nothing open fails anyway, and should do so quickly.
     if reads and missing and not (await rollouts.list(target.namespace) or await rollouts.elsewhere(target.namespace)):
-        leases = shlex.join(["-n", target.namespace, *cluster_flags(place)])
+        leases = shlex.join(["-n", target.namespace, *cluster_flags(connection)])
         raise NotFoundError(with_ways(missing, f"a rollout on another Temporal shows in: kubectl get leases {leases}"))
-    other = await other_than(rollouts, target, place, last)
-    if other and other.rollout and other.stands_for(target, place) and (reads or other.rollout.target == target):
+    other = await other_than(rollouts, target, connection, last)
+    if other and other.rollout and other.stands_for(target, connection) and (reads or other.rollout.target == target):
         if other.rollout.target != target:
-            say(other.told("this shows", "status", place))
+            print_message(other.told("this shows", "status", connection))
         return other.rollout
     if last and not other:
         return last
-    if last and other and (other.only_warns_a_reader(place) if reads else not other.matters):
-        say(other.told("see", "status", place))
+    if last and other and (other.only_warns_a_reader(connection) if reads else not other.matters):
+        print_message(other.told("see", "status", connection))
         return last
     if not other:
         raise NotFoundError(missing)
-    ended = f"The last rollout of {target} on task queue {place.task_queue} has ended."
+    ended = f"The last rollout of {target} on task queue {connection.task_queue} has ended."
     lead = (missing or ended).removesuffix(" Check the name and the namespace, or start one.")
     if not other.matters:
-        raise NotFoundError(f"{lead} {other.told('see', 'status', place)}")
+        raise NotFoundError(f"{lead} {other.told('see', 'status', connection)}")
     if not reads:
         instead = f": name {other.rollout.target} instead" if other.rollout and other.rollout.target != target else ""
         other = replace(other, fact=f"{other.fact} Nothing was sent{instead}.")
-    raise InputError(f"{lead} {other.told('run' if other.proven else 'if it is yours, run', verb, place, *more)}")
+    raise InputError(f"{lead} {other.told('run' if other.proven else 'if it is yours, run', verb, connection, *more)}")
 
 
-async def other_than(rollouts: Rollouts, target: Target, place: Place, last: Rollout | None) -> Other | None:
+async def other_than(
+    rollouts: Rollouts, target: Target, connection: ConnectionOptions, last: Rollout | None
+) -> Other | None:
     """For a target with no open rollout on this task queue. `last` is the one that has ended there."""
     if group := await _covering(await rollouts.list(target.namespace), target):
         return Other(f"The rollout of {group.target} is open, and covers {target}.", group)
@@ -101,7 +105,7 @@ async def other_than(rollouts: Rollouts, target: Target, place: Place, last: Rol
 
     related, lease = [target], None
     with suppress(UnreachableError, InputError, TimeoutError):
-        async with asyncio.timeout(rollouts.timeout.total_seconds()), kubernetes(place, target.namespace) as api:
+        async with asyncio.timeout(rollouts.timeout.total_seconds()), kubernetes(connection, target.namespace) as api:
             related = await related_to(api, target)
             lease = await lease_over(api, related)
     return await judged(rollouts, related, lease, last)
@@ -131,7 +135,7 @@ async def judged(
 
 
 async def _holder(rollouts: Rollouts, related: Sequence[Target], lease: Lease, last: Rollout | None) -> Other | None:
-    from steadyroll.activities.holder import holder_status
+    from steadyroll.backends.lease_holder import holder_status
     from steadyroll.cli.cluster import as_the_caller
 
     target = related[0]

@@ -7,27 +7,27 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
-from steadyroll.cli.failure import Code, Failure
-from steadyroll.cli.options import Ending, Place
-from steadyroll.cli.place import command_for, duration_of
+from steadyroll.cli.connection import command_for, duration_of
+from steadyroll.cli.exit_codes import ClusterState, exit_code_of
+from steadyroll.cli.failure import ExitCode, Failure
+from steadyroll.cli.options import ConnectionOptions, Ending
 from steadyroll.cli.screen import Screen
-from steadyroll.cli.text import about, say
-from steadyroll.cli.verdict import Sighting, verdict
+from steadyroll.cli.text import about, print_message
 from steadyroll.cli.wording import with_ways
 from steadyroll.client import Phase, Progress, Rollout, Target, UnreachableError
 from steadyroll.model.reasons import Reason
 
 T = TypeVar("T")
 
-Look = Callable[[], Awaitable[Sighting]]
+Look = Callable[[], Awaitable[ClusterState]]
 
 TICK = 0.25
-GOOD = (Code.OK, Code.SKIPS)
+GOOD = (ExitCode.OK, ExitCode.SKIPS)
 
 
 @dataclass
 class Follower:
-    place: Place
+    connection: ConnectionOptions
     ending: Ending
     # What is being followed, and what it said last.
     rollout: Rollout | None = None
@@ -36,7 +36,7 @@ class Follower:
     def __post_init__(self) -> None:
         self.screen = Screen(self.ending.output)
         # Enough for a worker to restart.
-        self.patience: timedelta = 4 * duration_of("--request-timeout", self.place.request_timeout)
+        self.patience: timedelta = 4 * duration_of("--request-timeout", self.connection.request_timeout)
         self._answered: set[str] = set()
 
     async def patiently(self, source: str, ask: Callable[[], Awaitable[T]]) -> T:
@@ -57,14 +57,14 @@ class Follower:
                 self._answered.add(source)
                 return answer
 
-    def verdict(self, progress: Progress) -> Code | None:
-        return verdict(progress, datetime.now(UTC), strict=self.ending.strict, patience=self.patience)
+    def exit_code_of(self, progress: Progress) -> ExitCode | None:
+        return exit_code_of(progress, datetime.now(UTC), strict=self.ending.strict, patience=self.patience)
 
     def show(self, rollout: Rollout, progress: Progress) -> None:
         self.rollout, self.progress = rollout, progress
-        self.screen.show(rollout.target, progress, replace(self.place, task_queue=rollout.task_queue))
+        self.screen.show(rollout.target, progress, replace(self.connection, task_queue=rollout.task_queue))
 
-    async def run(self, target: Target, body: Callable[[], Awaitable[Code]]) -> Code:
+    async def run(self, target: Target, body: Callable[[], Awaitable[ExitCode]]) -> ExitCode:
         """However the command ends, the rollout does not. If that is still open, the last line says so."""
         limit = duration_of("--timeout", self.ending.timeout) if self.ending.timeout is not None else None
         try:
@@ -73,9 +73,9 @@ class Follower:
                     code = await body()
         except TimeoutError:
             late = f"{target} is not done after {self.ending.timeout} (--timeout)."
-            raise Failure(Code.TIMEOUT, self._left_open(late)) from None
+            raise Failure(ExitCode.TIMEOUT, self._left_open(late)) from None
         except asyncio.CancelledError:
-            raise Failure(Code.INTERRUPTED, self._left_open("Detached.")) from None
+            raise Failure(ExitCode.INTERRUPTED, self._left_open("Detached.")) from None
         except UnreachableError as error:
             cancel = self._way("cancel")
             still = f"{error} The rollout is still open, and goes on when it can."
@@ -83,7 +83,7 @@ class Follower:
         phase = self.progress and self.progress.phase
         if (cancel := self._way("cancel")) and phase in (Phase.BLOCKED, Phase.STALLED, Phase.DEFERRED):
             once = "its pods leave maintenance" if phase is Phase.DEFERRED else "the cause is gone"
-            say(with_ways(f"The rollout is still open, and goes on by itself once {once}.", cancel))
+            print_message(with_ways(f"The rollout is still open, and goes on by itself once {once}.", cancel))
         return code
 
     def _left_open(self, cause: str) -> str:
@@ -98,20 +98,20 @@ class Follower:
         """None unless the rollout was open when it was last heard of."""
         if not self.rollout or self.rollout.closed_at or (self.progress and self.progress.phase.closed):
             return None
-        place = replace(self.place, task_queue=self.rollout.task_queue)
-        return f"to {verb} it: {command_for(verb, self.rollout.target, place)}"
+        connection = replace(self.connection, task_queue=self.rollout.task_queue)
+        return f"to {verb} it: {command_for(verb, self.rollout.target, connection)}"
 
-    async def follow(self, rollout: Rollout, look: Look | None = None, *, until_closed: bool = False) -> Code:
+    async def follow(self, rollout: Rollout, look: Look | None = None, *, until_closed: bool = False) -> ExitCode:
         """With `look`, an open rollout that is at rest counts only if it has seen what the cluster holds now."""
         self.rollout, self.progress, current_at = rollout, None, time.monotonic()
         while True:
             progress = await self.patiently("Temporal", rollout.progress)
-            code = None if progress.pending_signals else self.verdict(progress)
+            code = None if progress.pending_signals else self.exit_code_of(progress)
             if until_closed and not progress.phase.closed:
                 code = None
             if code is not None and look and not progress.phase.closed and (progress.sets or progress.versions):
-                sighting = await self.patiently("Kubernetes", look)
-                if not sighting.is_subject_of(progress) or (code in GOOD and _left_out(sighting, progress)):
+                cluster_state = await self.patiently("Kubernetes", look)
+                if not cluster_state.is_subject_of(progress) or (code in GOOD and _left_out(cluster_state, progress)):
                     if time.monotonic() - current_at > self.patience.total_seconds():
                         raise UnreachableError(
                             f"The rollout of {rollout.target} has not noticed the latest change in "
@@ -127,8 +127,8 @@ class Follower:
             await asyncio.sleep(TICK if code is None else TICK / 5)
 
 
-def _left_out(sighting: Sighting, progress: Progress) -> bool:
+def _left_out(cluster_state: ClusterState, progress: Progress) -> bool:
     """Whether pods are outdated that the rollout has yet to notice, as when their maintenance was just lifted."""
     own = {pod for each in progress.maintenance if each.source == "rollout" for pod in each.pods}
     covered = {each.name for each in progress.sets}
-    return any(pod.rpartition("-")[0] in covered and pod not in own for pod in sighting.outdated)
+    return any(pod.rpartition("-")[0] in covered and pod not in own for pod in cluster_state.outdated)

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from pydantic.alias_generators import to_camel
 
-from steadyroll.cli.options import Place, Policy, Tuning
-from steadyroll.cli.place import namespace_of, split_target
+from steadyroll.cli.connection import namespace_of, split_target
+from steadyroll.cli.options import ConnectionOptions, PolicyFlags, TuningFlags
 from steadyroll.client import Spec, StatefulSetSpec, WorkerDeploymentSpec
 from steadyroll.model.annotation import load_document
 from steadyroll.model.base import MAX_INPUT_BYTES, Input, InputError, quoted
@@ -20,7 +20,11 @@ _FLAGS = {"images": "--image", "roles": "--role", "build_ids": "--build-id", "ga
 
 
 def spec_of(
-    target: str | None, place: Place, policy: Policy, images: Sequence[str] | None = None, **actions: bool
+    target: str | None,
+    connection: ConnectionOptions,
+    policy: PolicyFlags,
+    images: Sequence[str] | None = None,
+    **actions: bool,
 ) -> Spec:
     """The target and the flags, over the file."""
     document = _read(policy.file) if policy.file else {}
@@ -31,14 +35,14 @@ def spec_of(
         kind, name = split_target(target)
         document = {key: value for key, value in document.items() if key not in ("name", "group")}
         document["group" if kind == "group" else "name"] = name
-        fleet = kind == "workerdeployment"
+        resource = kind == "workerdeployment"
     elif policy.file:
-        fleet = "maxUnavailablePerVersion" in {to_camel(str(key)) for key in (*document, *flags)}
+        resource = "maxUnavailablePerVersion" in {to_camel(str(key)) for key in (*document, *flags)}
     else:
         raise InputError("Name a target, such as statefulset/cache, or give -f FILE.")
-    if place.namespace is not None or document.get("namespace") is None:
-        document["namespace"] = namespace_of(place)
-    if fleet:
+    if connection.namespace is not None or document.get("namespace") is None:
+        document["namespace"] = namespace_of(connection)
+    if resource:
         return parse_flags(WorkerDeploymentSpec, "a WorkerDeployment", flags, document, policy.file)
     return parse_flags(StatefulSetSpec, "a StatefulSet", flags, document, policy.file)
 
@@ -68,7 +72,7 @@ def parse_flags(
         raise InputError(f"{file}: {message}" if file and not message.startswith("--") else message) from None
 
 
-def fields_of(flags: Tuning) -> dict[str, object]:
+def fields_of(flags: TuningFlags) -> dict[str, object]:
     """The flags that were given, in the shape of the input's fields."""
     fields: dict[str, Any] = {
         name: value for name, value in vars(flags).items() if value is not None and name != "file"

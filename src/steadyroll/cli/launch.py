@@ -6,14 +6,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
-from steadyroll.cli.cluster import as_the_caller, kubernetes, sighting_of, uid_of
-from steadyroll.cli.failure import Code
+from steadyroll.cli.cluster import as_the_caller, cluster_state_of, kubernetes, uid_of
+from steadyroll.cli.connection import command_for, connect, duration_of
+from steadyroll.cli.exit_codes import DISPLACED
+from steadyroll.cli.failure import ExitCode
 from steadyroll.cli.finding import other_than
 from steadyroll.cli.follow import TICK, Follower, Look
-from steadyroll.cli.options import Following, Place
-from steadyroll.cli.place import command_for, connect, duration_of
-from steadyroll.cli.text import about, say, when
-from steadyroll.cli.verdict import DISPLACED
+from steadyroll.cli.options import ConnectionOptions, Following
+from steadyroll.cli.text import about, print_message, when
 from steadyroll.cli.wording import conflict, with_ways
 from steadyroll.client import (
     ConflictError,
@@ -28,43 +28,47 @@ from steadyroll.client import (
     UnreachableError,
     WorkerDeploymentSpec,
 )
-from steadyroll.model.fleet_spec import Restart
 from steadyroll.model.reasons import Reason
+from steadyroll.model.worker_deployment_spec import Restart
 
 Begin = Callable[[Rollouts, Spec], Awaitable[Rollout]]
 
 
-async def start(spec: Spec, place: Place, following: Following) -> Code:
+async def start(spec: Spec, connection: ConnectionOptions, following: Following) -> ExitCode:
     async def begin(rollouts: Rollouts, spec: Spec) -> Rollout:
         rollout = await rollouts.start(spec)
         _announce(rollout, "Attached to")
         if spec.restart and not rollout.started_here:
             asked = (await rollout.progress()).restarted_at
             since = when(asked) if asked else f"{when(rollout.started_at)}, or earlier"
-            again = f"to restart every pod from now: {command_for('restart', spec.target, place)}"
-            say(with_ways(f"Its restart was asked for {since}. Pods replaced since then stay.", again))
+            again = f"to restart every pod from now: {command_for('restart', spec.target, connection)}"
+            print_message(with_ways(f"Its restart was asked for {since}. Pods replaced since then stay.", again))
         return rollout
 
-    return await _launch(spec, place, following, begin)
+    return await _launch(spec, connection, following, begin)
 
 
 async def restart(
-    spec: Spec, place: Place, following: Following, roles: Sequence[str] | None, build_ids: Sequence[str] | None
-) -> Code:
+    spec: Spec,
+    connection: ConnectionOptions,
+    following: Following,
+    roles: Sequence[str] | None,
+    build_ids: Sequence[str] | None,
+) -> ExitCode:
     """An open rollout takes it as a signal, since attaching would spare the pods that it has replaced already."""
     if (roles or build_ids) and not isinstance(spec, WorkerDeploymentSpec):
         raise InputError("--only-role and --only-build-id do not apply to a StatefulSet.")
     chosen = Restart.of({"roles": roles or None, "buildIds": build_ids or None}) if roles or build_ids else None
 
     async def begin(rollouts: Rollouts, spec: Spec) -> Rollout:
-        rollout = await (_restart_versions(rollouts, spec, chosen, place) if chosen else rollouts.restart(spec))
+        rollout = await (_restart_versions(rollouts, spec, chosen, connection) if chosen else rollouts.restart(spec))
         _announce(rollout, "Sent the restart to")
         return rollout
 
-    return await _launch(spec, place, following, begin)
+    return await _launch(spec, connection, following, begin)
 
 
-async def _restart_versions(rollouts: Rollouts, spec: Spec, chosen: Restart, place: Place) -> Rollout:
+async def _restart_versions(rollouts: Rollouts, spec: Spec, chosen: Restart, connection: ConnectionOptions) -> Rollout:
     with suppress(NotFoundError):
         if not (await rollouts.find(spec.target)).closed_at:
             rollout = await rollouts.start(spec)
@@ -76,64 +80,64 @@ async def _restart_versions(rollouts: Rollouts, spec: Spec, chosen: Restart, pla
                 raise InputError(f"{spec.target} has no such version, so nothing was restarted. It has {known}.")
             await rollout.restart(roles=chosen.roles, build_ids=chosen.build_ids)
             return rollout
-    way = with_ways("Start one first.", f"run: {command_for('start', spec.target, place)}")
-    way = await _in_the_way(rollouts, spec.target, place) or way
+    way = with_ways("Start one first.", f"run: {command_for('start', spec.target, connection)}")
+    way = await _in_the_way(rollouts, spec.target, connection) or way
     raise InputError(f"To restart chosen versions, {spec.target} needs an open rollout on this task queue. {way}")
 
 
 def _announce(rollout: Rollout, otherwise: str) -> None:
     verb = "Started" if rollout.started_here else otherwise
-    say(f"{verb} the rollout of {rollout.target} (workflow {rollout.workflow_id}).")
+    print_message(f"{verb} the rollout of {rollout.target} (workflow {rollout.workflow_id}).")
 
 
-async def _launch(spec: Spec, place: Place, following: Following, begin: Begin) -> Code:
+async def _launch(spec: Spec, connection: ConnectionOptions, following: Following, begin: Begin) -> ExitCode:
     if following.timeout is not None:
         duration_of("--timeout", following.timeout)
-    rollouts, target = await connect(place), spec.target
+    rollouts, target = await connect(connection), spec.target
     async with AsyncExitStack() as stack:
         look: Look | None = None
         try:
-            api = await stack.enter_async_context(kubernetes(place, target.namespace))
+            api = await stack.enter_async_context(kubernetes(connection, target.namespace))
             with as_the_caller(target.namespace):
                 uid = await uid_of(api, target)
             spec = spec.but(uid=uid) if uid and not spec.uid else spec
-            look = partial(sighting_of, api, target)
+            look = partial(cluster_state_of, api, target)
         except UnreachableError as error:
             # Whoever names a cluster means that one, and without the UID the worker may roll another.
-            if place.kubeconfig or place.context:
+            if connection.kubeconfig or connection.context:
                 raise
-            say(f"{error} Going on without checking that the worker serves the same cluster.")
+            print_message(f"{error} Going on without checking that the worker serves the same cluster.")
 
         try:
             rollout = await begin(rollouts, spec)
         except ConflictError as error:
-            raise InputError(conflict(error, spec.model_dump(mode="json"), target, place)) from None
+            raise InputError(conflict(error, spec.model_dump(mode="json"), target, connection)) from None
         except NoWorkerError as error:
-            raise NoWorkerError(f"{error} {await _in_the_way(rollouts, target, place)}".rstrip()) from None
+            raise NoWorkerError(f"{error} {await _in_the_way(rollouts, target, connection)}".rstrip()) from None
 
-        async def follow() -> Code:
+        async def follow() -> ExitCode:
             if not following.detach:
                 # A rollout that began after the command did has seen every change from before it.
                 return await follower.follow(rollout, None if rollout.started_here else look)
             progress = await _first_plan(rollout, follower)
-            return (follower.verdict(progress) if progress.phase.closed else None) or Code.OK
+            return (follower.exit_code_of(progress) if progress.phase.closed else None) or ExitCode.OK
 
-        follower = Follower(place, following)
+        follower = Follower(connection, following)
         code = await follower.run(target, follow)
     displaced = follower.progress and follower.progress.reason in DISPLACED
-    if displaced and (way := await _in_the_way(rollouts, target, place)):
-        say(way)
+    if displaced and (way := await _in_the_way(rollouts, target, connection)):
+        print_message(way)
     return code
 
 
-async def _in_the_way(rollouts: Rollouts, target: Target, place: Place) -> str:
+async def _in_the_way(rollouts: Rollouts, target: Target, connection: ConnectionOptions) -> str:
     """Names an open rollout that the command did not lead to, if there is one."""
-    other = await other_than(rollouts, target, place, None)
+    other = await other_than(rollouts, target, connection, None)
     if not other or not other.rollout or other.rollout.closed_at:
         return ""
     ways = (
-        f"to follow it: {other.command('status', place, '--watch')}",
-        f"to cancel it: {other.command('cancel', place)}",
+        f"to follow it: {other.command('status', connection, '--watch')}",
+        f"to cancel it: {other.command('cancel', connection)}",
     )
     return with_ways(other.fact, *ways[: 1 + other.proven])
 

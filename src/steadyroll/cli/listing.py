@@ -3,20 +3,20 @@
 import asyncio
 from datetime import UTC, datetime
 
+from steadyroll.cli.connection import connect, namespace_of
 from steadyroll.cli.display import hidden_stall, phase_of
-from steadyroll.cli.failure import Code
-from steadyroll.cli.options import Place
-from steadyroll.cli.place import connect, namespace_of
+from steadyroll.cli.failure import ExitCode
+from steadyroll.cli.options import ConnectionOptions
 from steadyroll.cli.screen import print_json
-from steadyroll.cli.text import about, plain, say
+from steadyroll.cli.text import about, plain, print_message
 from steadyroll.client import NoWorkerError, Progress, Rollout
 
 _AT_ONCE = 20
 
 
-async def list_rollouts(place: Place, *, everywhere: bool, closed: int, output: str) -> Code:
-    namespace = None if everywhere else namespace_of(place)
-    rollouts = await connect(place)
+async def list_rollouts(connection: ConnectionOptions, *, everywhere: bool, closed: int, output: str) -> ExitCode:
+    namespace = None if everywhere else namespace_of(connection)
+    rollouts = await connect(connection)
     found = await rollouts.list(namespace, closed=closed)
     limit, silence = asyncio.Semaphore(_AT_ONCE), list[NoWorkerError]()
 
@@ -41,10 +41,10 @@ async def list_rollouts(place: Place, *, everywhere: bool, closed: int, output: 
         where = f"in namespace {namespace} " if namespace else ""
         queues = sorted({each.task_queue for each in await rollouts.elsewhere(namespace)}) if namespace else []
         others = f" Some are open with --task-queue {', '.join(queues[:5])}." if queues else ""
-        say(f"No {'' if closed else 'open '}rollout {where}on task queue {place.task_queue}.{others}")
+        print_message(f"No {'' if closed else 'open '}rollout {where}on task queue {connection.task_queue}.{others}")
     if silence:
         raise silence[0]
-    return Code.OK
+    return ExitCode.OK
 
 
 def _document(rollout: Rollout, progress: Progress | None) -> dict[str, object]:

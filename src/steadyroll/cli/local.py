@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from steadyroll.activities.kube.credentials import load_credentials
-from steadyroll.cli.failure import Code, Failure
-from steadyroll.connection import temporal_settings
+from steadyroll.cli.failure import ExitCode, Failure
+from steadyroll.kube.credentials import load_credentials
 from steadyroll.model.base import InputError, quoted
 from steadyroll.sandbox.errors import SandboxError
 from steadyroll.sandbox.process import LOOPBACK, port_is_free
 from steadyroll.sandbox.temporal import TemporalServer
+from steadyroll.temporal_settings import temporal_settings
 from steadyroll.worker import Settings, serve
 
 log = logging.getLogger("steadyroll.worker")
@@ -25,15 +25,15 @@ async def serve_with_local_temporal(settings: Settings) -> None:
     try:
         temporal = temporal_settings()
     except InputError as error:
-        raise Failure(Code.USAGE, str(error)) from None
+        raise Failure(ExitCode.USAGE, str(error)) from None
     port = _loopback_port(temporal["target_host"])
     if temporal.get("tls") or temporal.get("api_key"):
-        raise Failure(Code.USAGE, "--local runs a server without TLS or API keys. Unset those TEMPORAL_ settings.")
+        raise Failure(ExitCode.USAGE, "--local runs a server without TLS or API keys. Unset those TEMPORAL_ settings.")
     cluster = load_credentials(settings.kubeconfig, settings.context).host
     with _database(cluster) as database:
         if not port_is_free(port):
             message = f"Port {port} is in use. If by Temporal, leave out --local; else choose another TEMPORAL_ADDRESS."
-            raise Failure(Code.USAGE, message)
+            raise Failure(ExitCode.USAGE, message)
         try:
             async with TemporalServer.start(
                 port=port, database=database, ui=True, namespace=temporal.get("namespace")
@@ -42,18 +42,18 @@ async def serve_with_local_temporal(settings: Settings) -> None:
                 serving = asyncio.create_task(serve(settings))
                 while not (await asyncio.wait([serving], timeout=1))[0]:
                     if server.process.exit_code is not None:
-                        raise Failure(Code.UNREACHABLE, "The local Temporal has stopped. Start this command again.")
+                        raise Failure(ExitCode.UNREACHABLE, "The local Temporal has stopped. Start this command again.")
                 await server.process.terminate(timeout=5)
                 serving.result()
         except SandboxError as error:
-            raise Failure(Code.UNREACHABLE, " ".join(str(error).split())) from None
+            raise Failure(ExitCode.UNREACHABLE, " ".join(str(error).split())) from None
 
 
 def _loopback_port(address: str) -> int:
     host, _, port = address.rpartition(":")
     if host not in ("localhost", LOOPBACK) or not (port.isascii() and port.isdigit() and 0 < int(port) < 2**16):
         raise Failure(
-            Code.USAGE,
+            ExitCode.USAGE,
             f"--local listens on loopback only, and TEMPORAL_ADDRESS is {quoted(address)}. "
             "Unset it, or write it like localhost:7233.",
         )
@@ -70,10 +70,12 @@ def _database(cluster: str) -> Iterator[Path]:
         lock = database.with_suffix(".lock").open("w")
     except OSError as error:
         message = f"Cannot write to {folder}: {error.strerror}. Set XDG_STATE_HOME to a writable folder."
-        raise Failure(Code.USAGE, message) from None
+        raise Failure(ExitCode.USAGE, message) from None
     with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise Failure(Code.USAGE, f"Another --local worker serves {cluster}. Use that one, or stop it.") from None
+            raise Failure(
+                ExitCode.USAGE, f"Another --local worker serves {cluster}. Use that one, or stop it."
+            ) from None
         yield database

@@ -24,7 +24,7 @@ def _value(metavar: str, help: str, *names: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Place:
+class ConnectionOptions:
     """Which cluster, which namespace, and which worker."""
 
     namespace: Annotated[
@@ -51,7 +51,7 @@ class Following(Ending):
 
 
 @dataclass(frozen=True)
-class Tuning:
+class TuningFlags:
     """What `configure` can change. Here and below, a field has the name of the input's field."""
 
     delay: Annotated[
@@ -79,7 +79,7 @@ class Tuning:
 
 
 @dataclass(frozen=True)
-class Policy(Tuning):
+class PolicyFlags(TuningFlags):
     """How to roll."""
 
     file: Annotated[

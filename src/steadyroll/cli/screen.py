@@ -9,8 +9,8 @@ from rich.live import Live
 from rich.text import Text
 
 from steadyroll.cli.display import Display, one_line
-from steadyroll.cli.options import Place
-from steadyroll.cli.text import plain, say
+from steadyroll.cli.options import ConnectionOptions
+from steadyroll.cli.text import plain, print_message
 from steadyroll.cli.wording import reworded
 from steadyroll.model.progress import Progress
 from steadyroll.model.target import Target
@@ -26,12 +26,14 @@ def print_json(document: object, *, indent: int | None = 2) -> None:
     print(json.dumps(document, indent=indent), flush=True)
 
 
-def print_once(target: Target, progress: Progress, place: Place, output: str) -> None:
+def print_once(target: Target, progress: Progress, connection: ConnectionOptions, output: str) -> None:
     if output == "json":
         print_json(progress.model_dump(mode="json"))
     else:
         # The terminal wraps, so that a command is copied without a line break.
-        stdout_console().print(Display(target, reworded(progress, target, place), datetime.now(UTC)), soft_wrap=True)
+        stdout_console().print(
+            Display(target, reworded(progress, target, connection), datetime.now(UTC)), soft_wrap=True
+        )
 
 
 class Screen:
@@ -51,10 +53,10 @@ class Screen:
             self._draw()
             self._live.stop()
 
-    def show(self, target: Target, progress: Progress, place: Place | None = None) -> None:
-        """With `place`, text speaks of commands where the worker speaks of signals."""
-        if place and not self._json:
-            progress = reworded(progress, target, place)
+    def show(self, target: Target, progress: Progress, connection: ConnectionOptions | None = None) -> None:
+        """With `connection`, text speaks of commands where the worker speaks of signals."""
+        if connection and not self._json:
+            progress = reworded(progress, target, connection)
         last = self._last[1] if self._last else None
         self._last = (target, progress)
         if self._redraws:
@@ -75,7 +77,7 @@ class Screen:
         if self._live:
             self._draw()
         elif message and message != was:
-            say(message)
+            print_message(message)
 
     def print(self, text: Text) -> None:
         """Above the display."""

@@ -71,10 +71,10 @@ def worker(
     import asyncio
     import logging
 
-    from steadyroll.activities.kube.errors import KubeError
-    from steadyroll.activities.prometheus import Prometheus
-    from steadyroll.ops.endpoints import CannotListen
-    from steadyroll.ops.logs import configure_logs
+    from steadyroll.backends.prometheus import Prometheus
+    from steadyroll.kube.errors import KubeError
+    from steadyroll.telemetry.endpoints import CannotListen
+    from steadyroll.telemetry.logs import configure_logs
     from steadyroll.worker import Settings, serve
 
     configure_logs(as_json=log_format is LogFormat.JSON)

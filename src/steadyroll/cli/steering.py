@@ -5,33 +5,33 @@ from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from steadyroll.cli.connection import command_for, connect, duration_of, target_of
 from steadyroll.cli.display import one_line
-from steadyroll.cli.failure import Code, Failure
+from steadyroll.cli.exit_codes import DISPLACED, exit_code_of
+from steadyroll.cli.failure import ExitCode, Failure
 from steadyroll.cli.finding import present
 from steadyroll.cli.follow import Follower
 from steadyroll.cli.inputs import fields_of, flag_for, parse_flags, words
-from steadyroll.cli.options import Ending, Output, Place, Tuning
-from steadyroll.cli.place import command_for, connect, duration_of, target_of
+from steadyroll.cli.options import ConnectionOptions, Ending, Output, TuningFlags
 from steadyroll.cli.screen import print_once
-from steadyroll.cli.text import say, when
-from steadyroll.cli.verdict import DISPLACED, verdict
+from steadyroll.cli.text import print_message, when
 from steadyroll.cli.wording import reworded, with_ways
 from steadyroll.client import ClosedError, InputError, NoWorkerError, Phase, Progress, Rollout, Target
 from steadyroll.client._rollout import refused
 from steadyroll.model import spec
-from steadyroll.model.fleet_spec import FleetLimits
 from steadyroll.model.names import pod_names
 from steadyroll.model.progress import PodState
 from steadyroll.model.reasons import Reason
 from steadyroll.model.signals import Maintenance
+from steadyroll.model.worker_deployment_spec import WorkerDeploymentTuning
 
 _ENDED_WELL = (Phase.COMPLETED, Phase.COMPLETED_WITH_SKIPS)
 
 
-async def _find(target: str, place: Place, verb: str, *more: str) -> Rollout:
+async def _find(target: str, connection: ConnectionOptions, verb: str, *more: str) -> Rollout:
     """`verb` and `more` repeat the command, for a message that points to another rollout."""
-    wanted = target_of(target, place)
-    return await present(await connect(place), wanted, place, verb, *more)
+    wanted = target_of(target, connection)
+    return await present(await connect(connection), wanted, connection, verb, *more)
 
 
 def _flags(**values: str | Sequence[str] | None) -> list[str]:
@@ -39,104 +39,116 @@ def _flags(**values: str | Sequence[str] | None) -> list[str]:
     return [word for name, texts in lists.items() for text in texts for word in (flag_for(name), text)]
 
 
-def _report(rollout: Rollout, progress: Progress, place: Place) -> None:
-    print(f"{rollout.target}: {one_line(reworded(progress, rollout.target, place))}", flush=True)
+def _report(rollout: Rollout, progress: Progress, connection: ConnectionOptions) -> None:
+    print(f"{rollout.target}: {one_line(reworded(progress, rollout.target, connection))}", flush=True)
 
 
-async def _steered(steering: Awaitable[Progress], until: str, rollout: Rollout, place: Place) -> Progress:
+async def _steered(
+    steering: Awaitable[Progress], until: str, rollout: Rollout, connection: ConnectionOptions
+) -> Progress:
     """Reports the progress after a signal. A rollout may end well because of one, but never badly."""
     try:
-        progress = await _patiently(steering, until, rollout, place)
+        progress = await _patiently(steering, until, rollout, connection)
     except ClosedError as error:
-        raise ClosedError(with_ways(str(error), f"see: {command_for('status', rollout.target, place)}")) from None
+        raise ClosedError(with_ways(str(error), f"see: {command_for('status', rollout.target, connection)}")) from None
     except InputError as error:
         if str(error).endswith("then resume it."):
             raise InputError(
-                with_ways(str(error), f"to go on: {command_for('resume', rollout.target, place)}")
+                with_ways(str(error), f"to go on: {command_for('resume', rollout.target, connection)}")
             ) from None
         raise
-    _report(rollout, progress, place)
+    _report(rollout, progress, connection)
     if progress.phase.closed and progress.phase not in _ENDED_WELL:
         raise _too_late(rollout, "this has no effect")
     return progress
 
 
 def _too_late(rollout: Rollout, effect: str) -> Failure:
-    return Failure(Code.FAILED, f"The rollout of {rollout.target} has ended meanwhile, so {effect}.")
+    return Failure(ExitCode.FAILED, f"The rollout of {rollout.target} has ended meanwhile, so {effect}.")
 
 
-async def _patiently(steering: Awaitable[Progress], until: str, rollout: Rollout, place: Place) -> Progress:
-    notice = f"Waiting until {until}. See: {command_for('status', rollout.target, place)}"
-    timer = asyncio.get_running_loop().call_later(5, say, notice)
+async def _patiently(
+    steering: Awaitable[Progress], until: str, rollout: Rollout, connection: ConnectionOptions
+) -> Progress:
+    notice = f"Waiting until {until}. See: {command_for('status', rollout.target, connection)}"
+    timer = asyncio.get_running_loop().call_later(5, print_message, notice)
     try:
         return await steering
     finally:
         timer.cancel()
 
 
-async def status(target: str, place: Place, *, watch: bool, strict: bool, output: Output) -> Code:
-    rollout = await _find(target, place, "status", *["--watch"] * watch)
+async def status(target: str, connection: ConnectionOptions, *, watch: bool, strict: bool, output: Output) -> ExitCode:
+    rollout = await _find(target, connection, "status", *["--watch"] * watch)
     if watch:
         if rollout.closed_at:
-            say(f"No rollout of {rollout.target} is open. The last one ended {when(rollout.closed_at)}.")
-        follower = Follower(place, Ending(strict=strict, output=output))
+            print_message(f"No rollout of {rollout.target} is open. The last one ended {when(rollout.closed_at)}.")
+        follower = Follower(connection, Ending(strict=strict, output=output))
         return await follower.run(rollout.target, lambda: follower.follow(rollout, until_closed=True))
-    print_once(rollout.target, progress := await rollout.progress(), place, output)
-    patience = duration_of("--request-timeout", place.request_timeout)
-    return verdict(progress, datetime.now(UTC), strict=strict, patience=patience) or Code.OK
+    print_once(rollout.target, progress := await rollout.progress(), connection, output)
+    patience = duration_of("--request-timeout", connection.request_timeout)
+    return exit_code_of(progress, datetime.now(UTC), strict=strict, patience=patience) or ExitCode.OK
 
 
-async def pause(target: str, place: Place, reason: str) -> Code:
-    rollout = await _find(target, place, "pause", *_flags(reason=reason))
-    progress = await _steered(rollout.pause(reason), "the rollout has stopped", rollout, place)
+async def pause(target: str, connection: ConnectionOptions, reason: str) -> ExitCode:
+    rollout = await _find(target, connection, "pause", *_flags(reason=reason))
+    progress = await _steered(rollout.pause(reason), "the rollout has stopped", rollout, connection)
     if progress.phase.closed:
         raise _too_late(rollout, "nothing is paused")
     if progress.phase is not Phase.PAUSED:
-        raise Failure(Code.FAILED, "The rollout is not paused: someone resumed or cancelled it meanwhile.")
-    return Code.OK
+        raise Failure(ExitCode.FAILED, "The rollout is not paused: someone resumed or cancelled it meanwhile.")
+    return ExitCode.OK
 
 
-async def resume(target: str, place: Place, reason: str) -> Code:
-    rollout = await _find(target, place, "resume", *_flags(reason=reason))
-    progress = await _steered(rollout.resume(reason), "the rollout goes on", rollout, place)
-    return Code.FAILED if progress.reason == Reason.PAUSED_BY_ANNOTATION else Code.OK
+async def resume(target: str, connection: ConnectionOptions, reason: str) -> ExitCode:
+    rollout = await _find(target, connection, "resume", *_flags(reason=reason))
+    progress = await _steered(rollout.resume(reason), "the rollout goes on", rollout, connection)
+    return ExitCode.FAILED if progress.reason == Reason.PAUSED_BY_ANNOTATION else ExitCode.OK
 
 
-async def configure(target: str, place: Place, tuning: Tuning) -> Code:
-    fleet = target_of(target, place).kind == "workerdeployment"
-    model = FleetLimits if fleet else spec.Tuning
-    changes = parse_flags(model, "a WorkerDeployment" if fleet else "a StatefulSet", fields_of(tuning))
+async def configure(target: str, connection: ConnectionOptions, tuning: TuningFlags) -> ExitCode:
+    resource = target_of(target, connection).kind == "workerdeployment"
+    model = WorkerDeploymentTuning if resource else spec.Tuning
+    changes = parse_flags(model, "a WorkerDeployment" if resource else "a StatefulSet", fields_of(tuning))
     if not changes.given():
         raise InputError(f"Give any of {', '.join(map(flag_for, model.model_fields))}.")
-    rollout = await _find(target, place, "configure", *_flags(**vars(tuning)))
+    rollout = await _find(target, connection, "configure", *_flags(**vars(tuning)))
 
     async def configuring() -> Progress:
         before = None
-        if fleet:
+        if resource:
             with suppress(NoWorkerError):
                 before = await rollout.progress()
         progress = await rollout.configure(**changes.model_dump(mode="json"))
         # Limits can be wrong together with those that the rollout has already. That pause outlasts their correction.
-        if fleet and refused("configure", progress):
-            message = reworded(progress, rollout.target, place).message
+        if resource and refused("configure", progress):
+            message = reworded(progress, rollout.target, connection).message
             if not before or before.message != progress.message:
                 raise InputError(message)
-            raise Failure(Code.FAILED, f"Sent, but the rollout is paused by limits that it refused before. {message}")
+            raise Failure(
+                ExitCode.FAILED, f"Sent, but the rollout is paused by limits that it refused before. {message}"
+            )
         return progress
 
-    if (await _steered(configuring(), "the rollout has these settings", rollout, place)).phase.closed:
-        say("The rollout has ended, and its settings with it.")
-    return Code.OK
+    if (await _steered(configuring(), "the rollout has these settings", rollout, connection)).phase.closed:
+        print_message("The rollout has ended, and its settings with it.")
+    return ExitCode.OK
 
 
-async def add_maintenance(target: str, pods: Sequence[str], place: Place, duration: str | None, reason: str) -> Code:
+async def add_maintenance(
+    target: str, pods: Sequence[str], connection: ConnectionOptions, duration: str | None, reason: str
+) -> ExitCode:
     length = None if duration is None else duration_of("--duration", duration)
     asked = Maintenance.of(words(pods))
     rollout = await _find(
-        target, place, "maintenance add", *_as_names(target, asked, place), *_flags(duration=duration, reason=reason)
+        target,
+        connection,
+        "maintenance add",
+        *_as_names(target, asked, connection),
+        *_flags(duration=duration, reason=reason),
     )
     marking = rollout.add_maintenance(*asked.pods, duration=length, reason=reason)
-    progress = await _steered(marking, "the rollout has let go of these pods", rollout, place)
+    progress = await _steered(marking, "the rollout has let go of these pods", rollout, connection)
     # While the cluster cannot be read, the progress is from before the signal, and says nothing of these pods.
     names, seen = _names(rollout.target, asked), {pod for each in progress.maintenance for pod in each.pods}
     if progress.phase.closed and (missed := [pod for pod in names if pod not in progress.skipped]):
@@ -145,37 +157,37 @@ async def add_maintenance(target: str, pods: Sequence[str], place: Place, durati
         raise InputError(f"The rollout refused the request, so it is paused and does not protect {_some(names)}.")
     left_alone = {*progress.skipped, *_drawn_as(PodState.MAINTENANCE, progress)}
     if late := [pod for pod in names if pod in seen and pod not in left_alone]:
-        say(f"Already replaced, or not outdated: {_some(late)}.")
+        print_message(f"Already replaced, or not outdated: {_some(late)}.")
     if progress.phase.closed:
-        say(f"The rollout has ended without {_some(names)}. A later one does not know of this maintenance.")
+        print_message(f"The rollout has ended without {_some(names)}. A later one does not know of this maintenance.")
     else:
-        say(f"In maintenance for this rollout: {_some(names)}.")
-    return Code.OK
+        print_message(f"In maintenance for this rollout: {_some(names)}.")
+    return ExitCode.OK
 
 
-async def remove_maintenance(target: str, pods: Sequence[str], place: Place) -> Code:
+async def remove_maintenance(target: str, pods: Sequence[str], connection: ConnectionOptions) -> ExitCode:
     asked = Maintenance.of(words(pods))
-    rollout = await _find(target, place, "maintenance remove", *_as_names(target, asked, place))
-    progress = await _steered(rollout.remove_maintenance(*asked.pods), "the rollout knows", rollout, place)
+    rollout = await _find(target, connection, "maintenance remove", *_as_names(target, asked, connection))
+    progress = await _steered(rollout.remove_maintenance(*asked.pods), "the rollout knows", rollout, connection)
     for each in progress.maintenance:
         if not (still := [pod for pod in _names(rollout.target, asked) if pod in each.pods]):
             continue
         if each.source != "rollout":
-            raise Failure(Code.FAILED, f"{still[0]} stays in maintenance, because of {each.source}. Lift it there.")
+            raise Failure(ExitCode.FAILED, f"{still[0]} stays in maintenance, because of {each.source}. Lift it there.")
         # In an open rollout this is from before the signal, as when the cluster cannot be read.
         if progress.phase.closed:
             raise _too_late(rollout, f"it does not roll {_some(still)}")
-    return Code.OK
+    return ExitCode.OK
 
 
 def _names(target: Target, asked: Maintenance) -> tuple[str, ...]:
     return pod_names(asked.pods, target.name if target.kind == "statefulset" else None)
 
 
-def _as_names(target: str, asked: Maintenance, place: Place) -> Sequence[str]:
+def _as_names(target: str, asked: Maintenance, connection: ConnectionOptions) -> Sequence[str]:
     """A group's rollout takes no ordinals."""
     try:
-        return _names(target_of(target, place), asked)
+        return _names(target_of(target, connection), asked)
     except ValueError:
         return [str(pod) for pod in asked.pods]
 
@@ -193,16 +205,16 @@ def _some(pods: Sequence[str]) -> str:
     return ", ".join(pods[:10]) + f" and {len(pods) - 10} more" * (len(pods) > 10)
 
 
-async def cancel(target: str, place: Place) -> Code:
-    rollout = await _find(target, place, "cancel")
+async def cancel(target: str, connection: ConnectionOptions) -> ExitCode:
+    rollout = await _find(target, connection, "cancel")
     if ended := rollout.closed_at:
-        say(f"The rollout had ended already, {when(ended)}.")
-    progress = await _patiently(rollout.cancel(), "the rollout has tidied up", rollout, place)
+        print_message(f"The rollout had ended already, {when(ended)}.")
+    progress = await _patiently(rollout.cancel(), "the rollout has tidied up", rollout, connection)
     if not ended and progress.reason in DISPLACED:
-        return await cancel(target, place)
-    _report(rollout, progress, place)
+        return await cancel(target, connection)
+    _report(rollout, progress, connection)
     if not ended and progress.phase is not Phase.CANCELLED:
-        say("The rollout ended by itself before the cancellation took effect.")
-    for warning in reworded(progress, rollout.target, place).warnings:
-        say(f"Warning: {warning}")
-    return Code.OK
+        print_message("The rollout ended by itself before the cancellation took effect.")
+    for warning in reworded(progress, rollout.target, connection).warnings:
+        print_message(f"Warning: {warning}")
+    return ExitCode.OK

@@ -9,7 +9,7 @@ def plain(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def say(message: str) -> None:
+def print_message(message: str) -> None:
     """Messages go to stderr, so that stdout holds data alone."""
     print(plain(message), file=sys.stderr, flush=True)
 

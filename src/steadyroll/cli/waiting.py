@@ -11,39 +11,39 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
-from steadyroll.activities.kube.api import Api
-from steadyroll.cli.cluster import kubernetes, lease_over, related_to, sighting_of
-from steadyroll.cli.failure import Code, Failure
+from steadyroll.cli.cluster import cluster_state_of, kubernetes, lease_over, related_to
+from steadyroll.cli.connection import command_for, connect, duration_of, target_of
+from steadyroll.cli.exit_codes import DISPLACED, ClusterState
+from steadyroll.cli.failure import ExitCode, Failure
 from steadyroll.cli.finding import judged
 from steadyroll.cli.follow import GOOD, Follower
-from steadyroll.cli.options import Ending, Place
-from steadyroll.cli.place import command_for, connect, duration_of, target_of
-from steadyroll.cli.text import about, say, when
-from steadyroll.cli.verdict import DISPLACED, Sighting
+from steadyroll.cli.options import ConnectionOptions, Ending
+from steadyroll.cli.text import about, print_message, when
 from steadyroll.client import InputError, NotFoundError, Phase, Progress, Rollout, Rollouts, Target, UnreachableError
+from steadyroll.core.messages import listed
+from steadyroll.kube.api import Api
 from steadyroll.model.reasons import Reason
 from steadyroll.model.spec import Tuning
-from steadyroll.plan.say import listed
 
 _TICK = 1
 
 
-async def wait(name: str, place: Place, ending: Ending, start_timeout: str) -> Code:
-    target, grace = target_of(name, place), duration_of("--start-timeout", start_timeout)
-    follower = Follower(place, ending)
+async def wait(name: str, connection: ConnectionOptions, ending: Ending, start_timeout: str) -> ExitCode:
+    target, grace = target_of(name, connection), duration_of("--start-timeout", start_timeout)
+    follower = Follower(connection, ending)
 
-    async def body() -> Code:
-        rollouts = await connect(place)
-        async with kubernetes(place, target.namespace) as api:
+    async def body() -> ExitCode:
+        rollouts = await connect(connection)
+        async with kubernetes(connection, target.namespace) as api:
             return await _wait(api, rollouts, target, follower, grace)
 
     return await follower.run(target, body)
 
 
-async def _wait(api: Api, rollouts: Rollouts, target: Target, follower: Follower, grace: timedelta) -> Code:
+async def _wait(api: Api, rollouts: Rollouts, target: Target, follower: Follower, grace: timedelta) -> ExitCode:
     look, search = (
-        partial(sighting_of, api, target),
-        _Search(api, rollouts, await related_to(api, target), follower.place),
+        partial(cluster_state_of, api, target),
+        _Search(api, rollouts, await related_to(api, target), follower.connection),
     )
     screen, alone_since = follower.screen, time.monotonic()
     rollout = await follower.patiently("Temporal", search.latest)
@@ -62,68 +62,76 @@ async def _wait(api: Api, rollouts: Rollouts, target: Target, follower: Follower
                 return code
         # In this order, so that the pods are seen after whatever a closed rollout did to them.
         last = await follower.patiently("Temporal", rollout.progress) if rollout else None
-        sighting = await follower.patiently("Kubernetes", look)
-        if rollout and last and sighting.is_subject_of(last) and _decides(last, sighting):
-            verdict = follower.verdict(last)
+        cluster_state = await follower.patiently("Kubernetes", look)
+        if rollout and last and cluster_state.is_subject_of(last) and _decides(last, cluster_state):
+            exit_code_of = follower.exit_code_of(last)
             ended = f"The last rollout ended {when(earlier)}." if earlier and rollout.closed_at == earlier else ""
             if ended:
-                say(f"{_nothing_to_roll(target, sighting)} {ended}" if verdict in GOOD else ended)
-            if not ended or verdict not in GOOD or follower.ending.output == "json":
+                print_message(f"{_nothing_to_roll(target, cluster_state)} {ended}" if exit_code_of in GOOD else ended)
+            if not ended or exit_code_of not in GOOD or follower.ending.output == "json":
                 follower.show(rollout, last)
-            if verdict is not None:
-                return verdict
-        elif target.kind != "workerdeployment" and sighting.revisions and _is_settled(sighting):
-            say(_at_rest(target, sighting) if follower.rollout else _nothing_to_roll(target, sighting))
-            return Code.SKIPS if sighting.skipped and follower.ending.strict else Code.OK
+            if exit_code_of is not None:
+                return exit_code_of
+        elif target.kind != "workerdeployment" and cluster_state.revisions and _is_settled(cluster_state):
+            print_message(
+                _at_rest(target, cluster_state) if follower.rollout else _nothing_to_roll(target, cluster_state)
+            )
+            return ExitCode.SKIPS if cluster_state.skipped and follower.ending.strict else ExitCode.OK
         else:
-            screen.notice(_waiting_for(target, sighting, follower.place, grace, time.monotonic() - alone_since))
+            screen.notice(
+                _waiting_for(target, cluster_state, follower.connection, grace, time.monotonic() - alone_since)
+            )
         await asyncio.sleep(_TICK)
         rollout = await follower.patiently("Temporal", search.latest)
 
 
-def _nothing_to_roll(target: Target, sighting: Sighting) -> str:
-    return "Nothing to roll." + f" {_at_rest(target, sighting)}" * (target.kind != "workerdeployment")
+def _nothing_to_roll(target: Target, cluster_state: ClusterState) -> str:
+    return "Nothing to roll." + f" {_at_rest(target, cluster_state)}" * (target.kind != "workerdeployment")
 
 
-def _at_rest(target: Target, sighting: Sighting) -> str:
-    outdated = (*sighting.outdated, *sighting.skipped)
-    down = [pod for pod in (*sighting.down, *sighting.excused) if pod not in outdated]
+def _at_rest(target: Target, cluster_state: ClusterState) -> str:
+    outdated = (*cluster_state.outdated, *cluster_state.skipped)
+    down = [pod for pod in (*cluster_state.down, *cluster_state.excused) if pod not in outdated]
     but = [f"{listed(pods)}, left {state}" for pods, state in ((outdated, "outdated"), (down, "unavailable")) if pods]
     return f"Every pod of {target} is updated and available{', but for ' * bool(but)}{', and '.join(but)}."
 
 
-def _is_settled(sighting: Sighting) -> bool:
-    return sighting.observed and not sighting.outdated and not sighting.down
+def _is_settled(cluster_state: ClusterState) -> bool:
+    return cluster_state.observed and not cluster_state.outdated and not cluster_state.down
 
 
-def _decides(last: Progress, sighting: Sighting) -> bool:
+def _decides(last: Progress, cluster_state: ClusterState) -> bool:
     """Whether a progress about the present revision still describes the pods."""
     if last.versions or last.phase is Phase.ROLLED_BACK:
         return True
     if last.phase in (Phase.FAILED, Phase.CANCELLED, Phase.STALLED):
-        return not _is_settled(sighting)
+        return not _is_settled(cluster_state)
     marked = {pod for each in last.maintenance for pod in each.pods}
-    covers = sighting.revisions.keys() <= {each.name for each in last.sets}
-    done = marked.issuperset((*sighting.outdated, *sighting.down)) and set(last.skipped) <= {
-        *sighting.outdated,
-        *sighting.skipped,
+    covers = cluster_state.revisions.keys() <= {each.name for each in last.sets}
+    done = marked.issuperset((*cluster_state.outdated, *cluster_state.down)) and set(last.skipped) <= {
+        *cluster_state.outdated,
+        *cluster_state.skipped,
     }
     return covers and done and last.reason != Reason.RELEASED
 
 
-def _waiting_for(target: Target, sighting: Sighting, place: Place, grace: timedelta, waited: float) -> str:
+def _waiting_for(
+    target: Target, cluster_state: ClusterState, connection: ConnectionOptions, grace: timedelta, waited: float
+) -> str:
     """Raises once it has waited too long."""
-    if sighting.observed and sighting.down and not sighting.outdated:
+    if cluster_state.observed and cluster_state.down and not cluster_state.outdated:
         if waited > (limit := Tuning().ready_timeout).total_seconds():
-            raise Failure(Code.FAILED, f"After {about(limit)}, these are still not available: {listed(sighting.down)}.")
-        return f"No pod of {target} is outdated. Waiting until these are available: {listed(sighting.down)}."
+            raise Failure(
+                ExitCode.FAILED, f"After {about(limit)}, these are still not available: {listed(cluster_state.down)}."
+            )
+        return f"No pod of {target} is outdated. Waiting until these are available: {listed(cluster_state.down)}."
     if waited < grace.total_seconds():
         return f"Waiting up to {about(grace)} for a rollout of {target} to start."
-    outdated = f" ({listed(sighting.outdated)} outdated)" if sighting.outdated else ""
+    outdated = f" ({listed(cluster_state.outdated)} outdated)" if cluster_state.outdated else ""
     raise Failure(
-        Code.FAILED,
-        f"No rollout of {target} has started on task queue {place.task_queue} in {about(grace)}{outdated}. "
-        f"Label it steadyroll/auto for a watching worker, or run: {command_for('start', target, place)}",
+        ExitCode.FAILED,
+        f"No rollout of {target} has started on task queue {connection.task_queue} in {about(grace)}{outdated}. "
+        f"Label it steadyroll/auto for a watching worker, or run: {command_for('start', target, connection)}",
     )
 
 
@@ -133,7 +141,7 @@ class _Search:
     rollouts: Rollouts
     # The target first.
     related: list[Target]
-    place: Place
+    connection: ConnectionOptions
     _said: str = ""
 
     async def latest(self) -> Rollout | None:
@@ -151,9 +159,9 @@ class _Search:
         if not (other := await judged(self.rollouts, self.related, lease, last)):
             return last
         goes = other.rollout and other.proven and other.rollout.target in self.related and not other.temporal_namespace
-        if not goes and not other.only_warns_a_reader(self.place):
-            raise InputError(other.told("run" if other.proven else "if it is yours, run", "wait", self.place))
+        if not goes and not other.only_warns_a_reader(self.connection):
+            raise InputError(other.told("run" if other.proven else "if it is yours, run", "wait", self.connection))
         if other.fact != self._said and not (other.rollout and other.rollout.closed_at):
-            say(other.fact)
+            print_message(other.fact)
         self._said = other.fact
         return other.rollout if goes else last

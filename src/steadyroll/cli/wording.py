@@ -5,24 +5,24 @@ import re
 import shlex
 from collections.abc import Iterator
 
+from steadyroll.cli.connection import cluster_flags, command_for
 from steadyroll.cli.inputs import flag_for
-from steadyroll.cli.options import Place
-from steadyroll.cli.place import cluster_flags, command_for
+from steadyroll.cli.options import ConnectionOptions
 from steadyroll.client import ConflictError, Progress, Target
 from steadyroll.model import keys
-from steadyroll.model.fleet_spec import FleetLimits
 from steadyroll.model.spec import Tuning
+from steadyroll.model.worker_deployment_spec import WorkerDeploymentTuning
 
 _RESUME = " Send the signal resume to go on."
-_FLEET_LIMIT = "configure --max-unavailable-per-version N"
+_VERSION_LIMIT = "configure --max-unavailable-per-version N"
 
 # The worker's words, ours, and then what a command is for and the command, without its target.
 _PHRASES = (
     ("send configure with removal: delete", "bypass the budget", "to bypass it", "configure --removal delete"),
     ("configure a higher maxUnavailable", "raise maxUnavailable", "to raise it", "configure --max-unavailable N"),
     ("or raise maxUnavailable", "or raise maxUnavailable", "to raise it", "configure --max-unavailable N"),
-    (" The signal configure makes steadyroll try again at once.", "", "to try again at once", _FLEET_LIMIT),
-    ("with the signal configure", "to the rollout", "to give it", _FLEET_LIMIT),
+    (" The signal configure makes steadyroll try again at once.", "", "to try again at once", _VERSION_LIMIT),
+    ("with the signal configure", "to the rollout", "to give it", _VERSION_LIMIT),
     ("send restart again", "restart again", "to restart again", "restart"),
     (
         " To replace its pods all the same, start a rollout with restart.",
@@ -45,9 +45,9 @@ _FLAGS = {
 }
 
 
-def reworded(progress: Progress, target: Target, place: Place) -> Progress:
-    warnings = tuple(_reworded(each, progress, target, place) for each in progress.warnings)
-    return progress.but(message=_reworded(progress.message, progress, target, place), warnings=warnings)
+def reworded(progress: Progress, target: Target, connection: ConnectionOptions) -> Progress:
+    warnings = tuple(_reworded(each, progress, target, connection) for each in progress.warnings)
+    return progress.but(message=_reworded(progress.message, progress, target, connection), warnings=warnings)
 
 
 def with_flags(text: str) -> str:
@@ -63,45 +63,58 @@ def with_ways(text: str, *ways: str) -> str:
     return f"{text} {tail[0].upper()}{tail[1:]}" if text.endswith((".", "?")) else f"{text}; {tail}"
 
 
-def _reworded(text: str, progress: Progress, target: Target, place: Place) -> str:
+def _reworded(text: str, progress: Progress, target: Target, connection: ConnectionOptions) -> str:
     # What comes before this is a person's reason or payload, and stays as it is.
     if text.endswith(_RESUME):
         cause = text.removesuffix(_RESUME)
         cause = "The rollout is paused." if cause == "Paused by signal." else cause
-        return cause if progress.phase.closed else with_ways(cause, f"to go on: {command_for('resume', target, place)}")
-    ways = [*_lifting(text, target, place), *_marking(text, progress, target, place)]
+        return (
+            cause
+            if progress.phase.closed
+            else with_ways(cause, f"to go on: {command_for('resume', target, connection)}")
+        )
+    ways = [*_lifting(text, target, connection), *_marking(text, progress, target, connection)]
     for theirs, ours, purpose, command in _PHRASES:
         verb, *flags = command.split()
         # A rollout that has ended may quote what held it up, but takes no signal.
         if theirs in text and not (verb == "configure" and progress.phase.closed):
             text = text.replace(theirs, ours)
-            ways.append(f"{purpose}: {command_for(verb, target, place, *flags)}")
+            ways.append(f"{purpose}: {command_for(verb, target, connection, *flags)}")
     return with_ways(with_flags(text), *ways)
 
 
-def _lifting(text: str, target: Target, place: Place) -> Iterator[str]:
-    if braked := re.match(rf"(\S+) has {keys.PAUSED}\.", text):
+def _lifting(text: str, target: Target, connection: ConnectionOptions) -> Iterator[str]:
+    if paused_by_annotation := re.match(rf"(\S+) has {keys.PAUSED}\.", text):
         kind = "workerdeployment" if target.kind == "workerdeployment" else "statefulset"
         # It may be either.
         patch = json.dumps({"metadata": {each: {keys.PAUSED: None} for each in ("labels", "annotations")}})
-        words = [f"{kind}/{braked[1]}", "-n", target.namespace, *cluster_flags(place), "--type", "merge", "-p", patch]
+        words = [
+            f"{kind}/{paused_by_annotation[1]}",
+            "-n",
+            target.namespace,
+            *cluster_flags(connection),
+            "--type",
+            "merge",
+            "-p",
+            patch,
+        ]
         yield f"to remove it: kubectl patch {shlex.join(words)}"
 
 
-def _marking(text: str, progress: Progress, target: Target, place: Place) -> Iterator[str]:
+def _marking(text: str, progress: Progress, target: Target, connection: ConnectionOptions) -> Iterator[str]:
     """The advice is about the pod to bring back, or else the first one named. Only this rollout's own are offered."""
     if progress.phase.closed or not re.search(r"put it in maintenance|, or in maintenance\.", text):
         return
     named = re.search(r"Bring (\S+) back, or put it", text) or re.match(r"(\S+-\d+)\b", text)
     if named and any(each.name == named[1].rpartition("-")[0] for each in progress.sets):
-        yield f"to put it in maintenance: {command_for('maintenance add', target, place, named[1])}"
+        yield f"to put it in maintenance: {command_for('maintenance add', target, connection, named[1])}"
 
 
-def conflict(error: ConflictError, asked: dict[str, object], target: Target, place: Place) -> str:
+def conflict(error: ConflictError, asked: dict[str, object], target: Target, connection: ConnectionOptions) -> str:
     """`asked` is the input that was refused, as JSON."""
     fields = {re.sub(r"[A-Z]", lambda upper: f"_{upper[0].lower()}", each): asked.get(each) for each in error.fields}
-    cancel = f"to cancel it: {command_for('cancel', target, place)}"
-    follow = f"to follow it: {command_for('status', target, place, '--watch')}"
+    cancel = f"to cancel it: {command_for('cancel', target, connection)}"
+    follow = f"to follow it: {command_for('status', target, connection, '--watch')}"
     opened = f"{target} has an open rollout"
     if not fields:
         return with_ways(str(error), follow, cancel)
@@ -109,29 +122,29 @@ def conflict(error: ConflictError, asked: dict[str, object], target: Target, pla
         cause = "for an object with another UID: it was created again, or this task queue serves another cluster"
         return with_ways(f"{opened} {cause}. Check --context and --task-queue.", follow)
     if action := next((each for each in ("undo", "release") if fields.get(each)), None):
-        again = f"then: {command_for(action, target, place)}"
+        again = f"then: {command_for(action, target, connection)}"
         return with_ways(f"{opened}, which must end before {action} can start.", cancel, again)
     if "release" in fields:
         return with_ways(
             f"{opened} that is a release, and removes no pod. Try again once it has ended.", follow, cancel
         )
     other = f"{opened} with another value of {', '.join(error.fields)}."
-    ways = [way for field, value in fields.items() if (way := _steering(field, value, target, place))]
+    ways = [way for field, value in fields.items() if (way := _steering(field, value, target, connection))]
     if len(ways) < len(fields):
         return with_ways(f"{other} Leave that out to attach, or cancel it and start again.", cancel)
     return with_ways(other, *ways)
 
 
-def _steering(field: str, value: object, target: Target, place: Place) -> str | None:
+def _steering(field: str, value: object, target: Target, connection: ConnectionOptions) -> str | None:
     """The command that gives an open rollout this value."""
     match field, value:
         case "restart", True:
-            return f"to have it restart the pods too: {command_for('restart', target, place)}"
+            return f"to have it restart the pods too: {command_for('restart', target, connection)}"
         case "paused", bool():
             verb = "pause" if value else "resume"
-            return f"to {verb} it: {command_for(verb, target, place)}"
+            return f"to {verb} it: {command_for(verb, target, connection)}"
         case "maintenance", [_, *_] as pods:
-            return f"to add these pods: {command_for('maintenance add', target, place, *map(str, pods))}"
-        case _, str() | int() if field in Tuning.model_fields or field in FleetLimits.model_fields:
-            return f"to change it: {command_for('configure', target, place, flag_for(field), str(value))}"
+            return f"to add these pods: {command_for('maintenance add', target, connection, *map(str, pods))}"
+        case _, str() | int() if field in Tuning.model_fields or field in WorkerDeploymentTuning.model_fields:
+            return f"to change it: {command_for('configure', target, connection, flag_for(field), str(value))}"
     return None

@@ -13,10 +13,10 @@ from steadyroll.client._input import Spec
 from steadyroll.client._rollout import Rollout
 from steadyroll.client._rollouts import Rollouts
 from steadyroll.model.base import InputError
-from steadyroll.model.fleet_spec import WorkerDeploymentSpec
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.spec import Gate, StatefulSetSpec
 from steadyroll.model.target import Target
+from steadyroll.model.worker_deployment_spec import WorkerDeploymentSpec
 
 __all__ = [
     "ClosedError",

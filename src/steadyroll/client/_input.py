@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable
 
 from steadyroll.model.base import InputError, to_camel
-from steadyroll.model.fleet_spec import WorkerDeploymentSpec
 from steadyroll.model.names import pod_names
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import Reason
 from steadyroll.model.spec import StatefulSetSpec
+from steadyroll.model.worker_deployment_spec import WorkerDeploymentSpec
 
 Spec = StatefulSetSpec | WorkerDeploymentSpec
 

@@ -21,15 +21,15 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from steadyroll.client._errors import ClosedError, ConflictError, NoWorkerError, UnreachableError
 from steadyroll.client._queue import POLL, Queue, no_temporal
+from steadyroll.core.ledger import ATTEMPT_DEADLINE, LANDING
 from steadyroll.model.base import Input, InputError, quoted
-from steadyroll.model.fleet_spec import FleetLimits, Restart
-from steadyroll.model.ledger import ATTEMPT_DEADLINE, LANDING
 from steadyroll.model.names import pod_names
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import Reason
 from steadyroll.model.signals import Maintenance, Note
 from steadyroll.model.spec import Tuning
 from steadyroll.model.target import Target
+from steadyroll.model.worker_deployment_spec import Restart, WorkerDeploymentTuning
 
 _ENDED = {Status.TERMINATED: "was terminated", Status.TIMED_OUT: "reached its execution timeout"}
 
@@ -113,7 +113,7 @@ class Rollout:
 
     async def configure(self, **settings: object) -> Progress:
         """Takes `delay`, `max_unavailable`, `ready_timeout` and `removal`; for a WorkerDeployment, its limits."""
-        model = FleetLimits if self.target.kind == "workerdeployment" else Tuning
+        model = WorkerDeploymentTuning if self.target.kind == "workerdeployment" else Tuning
         if not (changes := model.parse(settings)).given():
             raise InputError(f"give any of {', '.join(model.model_fields)}")
         return await self._steer("configure", changes)

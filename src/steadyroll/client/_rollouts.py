@@ -15,12 +15,12 @@ from steadyroll.client._errors import ClosedError, ConflictError, NotFoundError
 from steadyroll.client._input import Spec, conflicts
 from steadyroll.client._queue import POLL, Queue, no_temporal
 from steadyroll.client._rollout import Rollout
-from steadyroll.connection import temporal_settings
-from steadyroll.model.fleet_spec import WorkerDeploymentSpec
 from steadyroll.model.target import DEFAULT_TASK_QUEUE, MEMO_KEY, Target
+from steadyroll.model.worker_deployment_spec import WorkerDeploymentSpec
+from steadyroll.temporal_settings import temporal_settings
 
 _TIMEOUT = timedelta(seconds=15)
-_SETS, _FLEETS = "StatefulSetRollout", "WorkerDeploymentRollout"
+_SETS, _WORKER_DEPLOYMENTS = "StatefulSetRollout", "WorkerDeploymentRollout"
 
 
 class Rollouts:
@@ -67,7 +67,7 @@ class Rollouts:
             with suppress(WorkflowAlreadyStartedError):
                 async with self._queue.asking():
                     handle = await self.temporal.start_workflow(
-                        _FLEETS if isinstance(spec, WorkerDeploymentSpec) else _SETS,
+                        _WORKER_DEPLOYMENTS if isinstance(spec, WorkerDeploymentSpec) else _SETS,
                         spec.model_dump(mode="json"),
                         id=workflow_id,
                         task_queue=self.task_queue,
@@ -157,7 +157,7 @@ class Rollouts:
 
     async def _listed(self, condition: str, *, here: bool = True) -> AsyncIterator[Rollout]:
         queue = self.task_queue.replace("\\", "\\\\").replace("'", "\\'")
-        query = f"WorkflowType IN ('{_SETS}', '{_FLEETS}') AND TaskQueue {'=' if here else '!='} '{queue}'"
+        query = f"WorkflowType IN ('{_SETS}', '{_WORKER_DEPLOYMENTS}') AND TaskQueue {'=' if here else '!='} '{queue}'"
         async for execution in self.temporal.list_workflows(
             f"{query} AND {condition} AND ExecutionStatus != 'ContinuedAsNew'"
         ):

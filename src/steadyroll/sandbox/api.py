@@ -72,7 +72,7 @@ class Access:
         )
 
 
-class Api:
+class SandboxApi:
     """Calls by path, such as `/api/v1/namespaces/default/pods`. Keyword arguments are query parameters."""
 
     def __init__(self, kubeconfig: Path) -> None:

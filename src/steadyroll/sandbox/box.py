@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from steadyroll.sandbox.api import Api
+from steadyroll.sandbox.api import SandboxApi
 from steadyroll.sandbox.control_plane import ControlPlane
 from steadyroll.sandbox.errors import SandboxError
 from steadyroll.sandbox.process import temporary_folder
@@ -23,7 +23,7 @@ class Sandbox:
     folder: Path
     temporal_address: str
     ui_url: str | None
-    api: Api
+    api: SandboxApi
     _servers: tuple[TemporalServer, ControlPlane] | None = None
 
     @classmethod
@@ -64,7 +64,7 @@ class Sandbox:
             description = json.loads((folder / _DESCRIPTION).read_text())
         except OSError as error:
             raise SandboxError(f"No sandbox runs in {folder}. Start one, and use its folder.") from error
-        async with Api(folder / "kubeconfig") as api:
+        async with SandboxApi(folder / "kubeconfig") as api:
             yield cls(folder.resolve(), description["temporal"], description["ui"], api)
 
     @property

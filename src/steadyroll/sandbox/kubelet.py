@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from steadyroll.sandbox import behaviour
-from steadyroll.sandbox.api import FAILURES, Api, ApiError, Json
-from steadyroll.sandbox.pod_status import UNSCHEDULABLE, PodStatus, State
+from steadyroll.sandbox.api import FAILURES, ApiError, Json, SandboxApi
+from steadyroll.sandbox.pod_status import UNSCHEDULABLE, PodStatus, SimulatedState
 
 log = logging.getLogger("kubelet")
 
@@ -21,7 +21,7 @@ RETRY_SECONDS = 0.2
 class PodLife:
     """Takes one pod from its creation to its end. The task is cancelled when the pod is gone."""
 
-    def __init__(self, api: Api, pod: Json, drained: dict[str, set[str]]) -> None:
+    def __init__(self, api: SandboxApi, pod: Json, drained: dict[str, set[str]]) -> None:
         self._api = api
         self._pod = pod
         self._drained = drained
@@ -58,13 +58,13 @@ class PodLife:
                 booting_since = time.monotonic()
             if state is None:
                 left = booting_since + self._seconds(behaviour.BOOT_SECONDS) - time.monotonic()
-                booted = status.state is State.READY or (was_running and left <= 0)
-                state, boot_left = (State.READY, None) if booted else (State.UNREADY, left)
+                booted = status.state is SimulatedState.READY or (was_running and left <= 0)
+                state, boot_left = (SimulatedState.READY, None) if booted else (SimulatedState.UNREADY, left)
             if state is status.state:
                 await self._wait(boot_left)
             else:
                 status.enter(state)
-                stamp = {behaviour.READY_AT: repr(time.monotonic())} if state is State.READY else None
+                stamp = {behaviour.READY_AT: repr(time.monotonic())} if state is SimulatedState.READY else None
                 await self._write_status(status.patch(self._pod["spec"]["containers"]), stamp)
 
     async def _stop(self) -> None:
@@ -74,15 +74,15 @@ class PodLife:
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": self._uid}}
         await _insist(lambda: self._api.delete(self._path, options))
 
-    def _fault(self) -> State | None:
+    def _fault(self) -> SimulatedState | None:
         tags = {container["image"].rpartition(":")[2] for container in self._pod["spec"]["containers"]}
         told = _annotation(self._pod, behaviour.STATE)
         if "missing" in tags:
-            return State.NO_IMAGE
+            return SimulatedState.NO_IMAGE
         if "crash" in tags or told == "crash":
-            return State.CRASHING
+            return SimulatedState.CRASHING
         if "hang" in tags or told == "unready" or self._is_drained():
-            return State.UNREADY
+            return SimulatedState.UNREADY
         return None
 
     def _is_drained(self) -> bool:
@@ -113,7 +113,7 @@ class PodLife:
 
 
 class Kubelet:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: SandboxApi) -> None:
         self._api = api
         self._tasks = asyncio.TaskGroup()
         self._pods: dict[str, tuple[PodLife, asyncio.Task[None]]] = {}
@@ -182,7 +182,7 @@ def _annotation(item: Json, key: str) -> str:
 
 
 async def _main(kubeconfig: Path) -> None:
-    async with Api(kubeconfig) as api:
+    async with SandboxApi(kubeconfig) as api:
         await Kubelet(api).run()
 
 

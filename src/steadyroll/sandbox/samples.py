@@ -6,7 +6,7 @@ No controller runs in the sandbox, so `add_version` and `set_roles` do its part.
 import asyncio
 from collections.abc import Mapping, Sequence
 
-from steadyroll.sandbox.api import Api, ApiError, Json
+from steadyroll.sandbox.api import ApiError, Json, SandboxApi
 
 KIND = "WorkerDeployment"
 SAMPLE_VERSIONS = {"v1": 2, "v2": 20, "v3": 4}
@@ -15,11 +15,11 @@ _GROUP, _VERSION = "temporal.io", "v1alpha1"
 _DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
-def fleet_path(namespace: str, name: str = "", kind: str = KIND) -> str:
+def resource_path(namespace: str, name: str = "", kind: str = KIND) -> str:
     return f"/apis/{_GROUP}/{_VERSION}/namespaces/{namespace}/{kind.lower()}s/{name}".rstrip("/")
 
 
-async def install_kind(api: Api, kind: str = KIND) -> None:
+async def install_kind(api: SandboxApi, kind: str = KIND) -> None:
     """A definition that takes any spec and status. One that exists already is kept."""
     plural = f"{kind.lower()}s"
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
@@ -33,7 +33,7 @@ async def install_kind(api: Api, kind: str = KIND) -> None:
     async with asyncio.timeout(60):
         while True:
             try:
-                await api.list(fleet_path("default", kind=kind))
+                await api.list(resource_path("default", kind=kind))
                 return
             except ApiError as error:
                 # It is not served yet, or its storage is still starting.
@@ -42,8 +42,8 @@ async def install_kind(api: Api, kind: str = KIND) -> None:
             await asyncio.sleep(0.05)
 
 
-async def create_sample_fleet(
-    api: Api,
+async def create_sample(
+    api: SandboxApi,
     namespace: str,
     name: str = "orders",
     *,
@@ -73,27 +73,33 @@ async def create_sample_fleet(
             "workerOptions": {"connectionRef": {"name": "sandbox"}, "temporalNamespace": "default"},
         },
     }
-    fleet = await api.create(fleet_path(namespace, kind=kind), body)
+    resource = await api.create(resource_path(namespace, kind=kind), body)
     for build_id, replicas in versions.items():
-        await add_version(api, fleet, build_id, replicas)
+        await add_version(api, resource, build_id, replicas)
     deprecated = [each for each in versions if each not in (current, target)]
-    return await set_roles(api, fleet, current=current, target=target, deprecated=deprecated)
+    return await set_roles(api, resource, current=current, target=target, deprecated=deprecated)
 
 
-def owner_reference(fleet: Json) -> Json:
-    name, uid = fleet["metadata"]["name"], fleet["metadata"]["uid"]
-    return {"apiVersion": fleet["apiVersion"], "kind": fleet["kind"], "name": name, "uid": uid, "controller": True}
+def owner_reference(resource: Json) -> Json:
+    name, uid = resource["metadata"]["name"], resource["metadata"]["uid"]
+    return {
+        "apiVersion": resource["apiVersion"],
+        "kind": resource["kind"],
+        "name": name,
+        "uid": uid,
+        "controller": True,
+    }
 
 
-async def add_version(api: Api, fleet: Json, build_id: str, replicas: int) -> Json:
+async def add_version(api: SandboxApi, resource: Json, build_id: str, replicas: int) -> Json:
     """A Deployment with Kubernetes' default strategy."""
-    namespace, name = fleet["metadata"]["namespace"], fleet["metadata"]["name"]
+    namespace, name = resource["metadata"]["namespace"], resource["metadata"]["name"]
     labels = {"temporal.io/deployment-name": name, "temporal.io/build-id": build_id}
     body = {
-        "metadata": {"name": f"{name}-{build_id}", "labels": labels, "ownerReferences": [owner_reference(fleet)]},
+        "metadata": {"name": f"{name}-{build_id}", "labels": labels, "ownerReferences": [owner_reference(resource)]},
         "spec": {
             "replicas": replicas,
-            "minReadySeconds": fleet["spec"]["minReadySeconds"],
+            "minReadySeconds": resource["spec"]["minReadySeconds"],
             "selector": {"matchLabels": labels},
             "template": {
                 "metadata": {"labels": labels},
@@ -105,10 +111,10 @@ async def add_version(api: Api, fleet: Json, build_id: str, replicas: int) -> Js
 
 
 async def set_roles(
-    api: Api, fleet: Json, *, current: str | None, target: str | None = None, deprecated: Sequence[str] = ()
+    api: SandboxApi, resource: Json, *, current: str | None, target: str | None = None, deprecated: Sequence[str] = ()
 ) -> Json:
     """Without a `target`, the current version is the target too, as it is between two releases."""
-    namespace, name = fleet["metadata"]["namespace"], fleet["metadata"]["name"]
+    namespace, name = resource["metadata"]["namespace"], resource["metadata"]["name"]
 
     def listed(build_id: str | None, status: str) -> Json | None:
         version = {"buildID": build_id, "status": status, "deployment": {"name": f"{name}-{build_id}"}}
@@ -119,4 +125,4 @@ async def set_roles(
         "targetVersion": listed(target, "Inactive") or listed(current, "Current"),
         "deprecatedVersions": [listed(each, "Draining") for each in deprecated],
     }
-    return await api.patch(f"{fleet_path(namespace, name, fleet['kind'])}/status", {"status": status})
+    return await api.patch(f"{resource_path(namespace, name, resource['kind'])}/status", {"status": status})

@@ -10,12 +10,12 @@ from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureEr
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
-from steadyroll.activities.holder import holder_status
-from steadyroll.model.lease import Holder
+from steadyroll.backends.lease_holder import holder_status
+from steadyroll.core.lease import Holder
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import REFUSED_AT_START, Reason
 from steadyroll.model.target import MEMO_KEY, Target
-from steadyroll.plan.auto import Latest
+from steadyroll.watcher.decide import LatestRun
 
 _TICKET = "ticket"
 
@@ -37,7 +37,7 @@ class Runs:
             return None
         return Progress.model_validate(result) if result["phase"] == Phase.COMPLETED_WITH_SKIPS else None
 
-    async def latest(self, target: Target) -> Latest | None:
+    async def latest(self, target: Target) -> LatestRun | None:
         try:
             run = await self._temporal.get_workflow_handle(target.workflow_id(self._task_queue)).describe()
         except RPCError as error:
@@ -45,7 +45,7 @@ class Runs:
                 return None
             raise
         failure = await self._failure(run.id, run.run_id) if run.status is WorkflowExecutionStatus.FAILED else None
-        return Latest(
+        return LatestRun(
             open=run.close_time is None or run.status is WorkflowExecutionStatus.CONTINUED_AS_NEW,
             ticket=await run.memo_value(_TICKET, None),
             cancelling=run.raw_description.workflow_extended_info.cancel_requested,

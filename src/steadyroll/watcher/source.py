@@ -5,16 +5,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from steadyroll.activities.kube.errors import KubeError
-from steadyroll.activities.kube.events import Subject
-from steadyroll.activities.kube.watch import Mirror
-from steadyroll.model.snapshot import Workload
+from steadyroll.core.snapshot import Workload
+from steadyroll.kube.errors import KubeError
+from steadyroll.kube.events import Subject
+from steadyroll.kube.informer import Informer
 from steadyroll.model.target import Target
-from steadyroll.plan.survey import Survey
+from steadyroll.watcher.assess import Assessment
 
 
 @dataclass(frozen=True)
-class Glance:
+class Observation:
     """A cheap summary of a target. It is looked at only when this changes."""
 
     members: Sequence[Workload] = field(compare=False)
@@ -38,14 +38,14 @@ class Source(Protocol):
     # For the log, such as "the StatefulSets of namespace prod".
     title: str
 
-    def follow(self, stack: ExitStack, changed: Callable[[Sequence[Workload]], None]) -> Sequence[Mirror[Any]]:
+    def subscribe(self, stack: ExitStack, changed: Callable[[Sequence[Workload]], None]) -> Sequence[Informer[Any]]:
         """Starts the watches. `changed` is called whenever a glance may differ, with the objects that may have."""
 
     def does_without(self, error: KubeError) -> bool:
         """Whether the other watches are of use while one fails in this way."""
 
-    def glances(self) -> Mapping[Target, Glance]: ...
+    def observations(self) -> Mapping[Target, Observation]: ...
 
-    async def survey(self, target: Target, *, fresh: bool) -> Survey: ...
+    async def assess(self, target: Target, *, fresh: bool) -> Assessment: ...
 
     def subject(self, workload: Workload) -> Subject: ...

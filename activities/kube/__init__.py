@@ -1,1 +1,0 @@
-"""The Kubernetes API: requests, watches, and parsing into the model."""

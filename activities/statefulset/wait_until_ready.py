@@ -1,0 +1,93 @@
+"""Gives the planner a snapshot of a StatefulSet rollout: from the shared watches, or read afresh."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from temporalio import activity
+
+from steadyroll.activities.context import ActivityContext, BaseActivity
+from steadyroll.activities.wait_loop import wait_for_decision
+from steadyroll.core.lookups import LeaseNamed
+from steadyroll.core.steps import Done, Hold
+from steadyroll.kube.errors import Denied
+from steadyroll.kube.informer import Informer
+from steadyroll.kube.statefulsets import PDB_WATCH, POD_WATCH, SET_WATCH, live_names, read_pdbs, read_snapshot
+from steadyroll.statefulset.activity_types import WAIT_UNTIL_READY, Decision, WaitInput
+from steadyroll.statefulset.plan.observe.scope import is_targeted, sets_in_scope
+from steadyroll.statefulset.plan.planner import needs_fresh_snapshot, plan, plan_unreachable
+from steadyroll.statefulset.snapshot import Pod, PodDisruptionBudget, Snapshot, StatefulSet
+from steadyroll.statefulset.state import State
+
+
+@activity.defn(name=WAIT_UNTIL_READY)
+class WaitUntilReady(BaseActivity):
+    async def __call__(self, wait: WaitInput) -> Decision:
+        async with self.context(wait.state.spec.namespace) as context:
+            if refused := context.not_served():
+                return plan_unreachable(wait.state, refused, context.now(), context.me)
+            with ExitStack() as stack:
+                source = SetSnapshots(context, wait.state, stack)
+                return await wait_for_decision(context, source, wait.published, wait.state.ledger)
+
+
+class SetSnapshots:
+    def __init__(self, context: ActivityContext, state: State, stack: ExitStack) -> None:
+        self._context, self._state = context, state
+        self._in_scope: set[str] = set()
+        self._groups: set[str | None] = set()
+        self.changed = asyncio.Event()
+        informers, namespace = context.clients.informers, context.namespace
+        self._sets = stack.enter_context(informers.subscribe(SET_WATCH, namespace, self._on_set))
+        self._pods = stack.enter_context(informers.subscribe(POD_WATCH, namespace, self._on_pod))
+        self._pdbs = stack.enter_context(informers.subscribe(PDB_WATCH, namespace, self._on_pdb))
+
+    @property
+    def informers(self) -> Sequence[Informer[Any]]:
+        return (self._sets, self._pods, self._pdbs) if self._pdbs.synced else (self._sets, self._pods)
+
+    async def decide(self, now: datetime, *, fresh: bool) -> Decision:
+        lookups, state = self._context.lookups, self._state
+        pdbs = tuple(self._pdbs.items.values()) if self._pdbs.synced else ()
+        if fresh:
+            lookups.forget()
+            # The plan is sure to ask for the Lease, so it is read meanwhile.
+            lease = [LeaseNamed(state.ledger.lease_name)] if state.ledger.lease_name else []
+            reading = read_snapshot(lookups.api, lookups.namespace, state)
+            snapshot, _ = await asyncio.gather(reading, lookups.fetch(*lease))
+            if not self._pdbs.synced and not isinstance(self._pdbs.error, Denied):
+                # They only explain refusals and spare some, so a rollout goes on without permission to list them.
+                with suppress(Denied):
+                    pdbs = await read_pdbs(lookups.api, lookups.namespace)
+        else:
+            sets = sets_in_scope(state, self._sets.items.values())
+            # Copied, since the watch goes on while answers are looked up.
+            pods = {sts.uid: dict(self._pods.by_owner.get(sts.uid, {})) for sts in sets}
+            snapshot = Snapshot(sets=sets, pods=pods, set_names=live_names(self._sets.items.values()))
+        self._in_scope = {sts.uid for sts in snapshot.sets}
+        self._groups = {sts.group for sts in snapshot.sets} - {None}
+        return await lookups.resolve(
+            lambda known: plan(state, replace(snapshot, pdbs=pdbs, lookup_results=known), now, self._context.me)
+        )
+
+    def decide_unreachable(self, problem: Hold | Done, now: datetime) -> Decision:
+        return plan_unreachable(self._state, problem, now, self._context.me)
+
+    def needs_fresh(self, decision: Decision) -> bool:
+        return needs_fresh_snapshot(self._state, decision)
+
+    def _on_set(self, sts: StatefulSet | None) -> None:
+        if sts is None or sts.uid in self._in_scope or sts.group in self._groups or is_targeted(self._state.spec, sts):
+            self.changed.set()
+
+    def _on_pod(self, pod: Pod | None) -> None:
+        if pod is None or (pod.owner and pod.owner.uid in self._in_scope):
+            self.changed.set()
+
+    def _on_pdb(self, pdb: PodDisruptionBudget | None) -> None:
+        samples = (next(iter(self._pods.by_owner.get(uid, {}).values()), None) for uid in self._in_scope)
+        if pdb and any(pod and pdb.covers(pod) for pod in samples):
+            self.changed.set()

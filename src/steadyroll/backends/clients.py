@@ -1,0 +1,19 @@
+from dataclasses import dataclass
+
+from steadyroll.backends.prometheus import Prometheus
+from steadyroll.kube.api import Api
+from steadyroll.kube.informer import SharedInformers
+
+
+@dataclass(frozen=True)
+class Clients:
+    """What a worker can reach. It comes from the worker's own settings, never from input."""
+
+    api: Api
+    informers: SharedInformers
+    # Empty means any namespace in which it has rights.
+    namespaces: frozenset[str] = frozenset()
+    prometheus: Prometheus | None = None
+
+    def serves(self, namespace: str) -> bool:
+        return not self.namespaces or namespace in self.namespaces

@@ -1,0 +1,96 @@
+"""Looks up the questions that a plan asks."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar, cast
+
+from temporalio.client import Client
+
+from steadyroll.backends.lease_holder import holder_status
+from steadyroll.backends.prometheus import Prometheus
+from steadyroll.core.lookups import CanI, HolderStatus, LeaseNamed, Lookup, LookupNeeded
+from steadyroll.kube import admission, reads
+from steadyroll.kube.api import Api
+from steadyroll.kube.kinds import CLAIMS
+from steadyroll.kube.leases import read_lease
+from steadyroll.kube.pods import claim_risk
+from steadyroll.statefulset import lookups
+
+T = TypeVar("T")
+
+_AT_ONCE = 20
+
+
+@dataclass
+class LookupCache:
+    """One activity's answers, each kept for as long as its question says."""
+
+    api: Api
+    namespace: str
+    prometheus: Prometheus | None = None
+    temporal: Client | None = None
+    run_id: str | None = None
+    _known: dict[Lookup[object], tuple[float, object]] = field(default_factory=dict)
+
+    def forget(self) -> None:
+        self._known.clear()
+
+    def known(self, lookup: Lookup[T]) -> T:
+        """An answer that has been looked up."""
+        return cast(T, self._known[lookup][1])
+
+    async def resolve(self, decide: Callable[[Mapping[Lookup[object], object]], T]) -> T:
+        """Calls the pure `decide` until it has every answer that it asks for."""
+        now = time.monotonic()
+        self._known = {lookup: kept for lookup, kept in self._known.items() if now < kept[0]}
+        while True:
+            try:
+                return decide({lookup: answer for lookup, (_, answer) in self._known.items()})
+            except LookupNeeded as needed:
+                await self.fetch(*needed.lookups)
+
+    async def fetch(self, *lookups: Lookup[object]) -> None:
+        limit = asyncio.Semaphore(_AT_ONCE)
+
+        async def one(lookup: Lookup[object]) -> None:
+            async with limit:
+                self._known[lookup] = (time.monotonic() + lookup.ttl, await self._look_up(lookup))
+
+        await asyncio.gather(*map(one, dict.fromkeys(lookups)))
+
+    async def _look_up(self, lookup: Lookup[object]) -> object:
+        api, namespace = self.api, self.namespace
+        match lookup:
+            case LeaseNamed(name):
+                return await read_lease(api, namespace, name)
+            case HolderStatus(holder):
+                return await holder_status(self.temporal, holder, self.run_id) if self.temporal else "unknown"
+            case CanI(permission):
+                return await reads.may(api, namespace, permission)
+            case lookups.ClaimRisk(name):
+                return claim_risk(await api.get(CLAIMS.path(namespace, name)))
+            case lookups.ClaimExists(name):
+                return await reads.claim_exists(api, namespace, name)
+            case lookups.EventsOf(uid):
+                return await reads.events_of(api, namespace, uid)
+            case lookups.PodOwner(pod):
+                return await reads.pod_owner(api, namespace, pod)
+            case lookups.PodsBySet():
+                return await reads.pods_by_set(api, namespace)
+            case lookups.RolloutOperator():
+                return await reads.rollout_operator(api, namespace)
+            case lookups.OwningCluster():
+                return await reads.owning_cluster(api, namespace, lookup)
+            case lookups.Revisions():
+                return await reads.revisions(api, namespace, lookup)
+            case lookups.CreationRefusal():
+                return await admission.creation_refusal(api, namespace, lookup)
+            case lookups.DryRun(replacement):
+                return await admission.dry_run(api, namespace, replacement)
+            case lookups.TightestQuota(replacement):
+                return await admission.tightest_quota(api, namespace, replacement)
+            case lookups.Query(query):
+                return await self.prometheus.read(query) if self.prometheus else lookups.Reading("no address")
+        raise TypeError(f"no way to answer {lookup}")

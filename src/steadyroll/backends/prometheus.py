@@ -1,0 +1,68 @@
+"""Instant queries against the one Prometheus that the worker's own settings name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+from pydantic_core import from_json
+
+from steadyroll.statefulset.lookups import Reading
+
+# A removal reads its gates again, within its deadline.
+_TIMEOUT = 5
+
+
+@dataclass(frozen=True)
+class Prometheus:
+    url: str = field(repr=False)
+    token_file: Path | None = None
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    async def read(self, query: str) -> Reading:
+        """Never raises. No error quotes the URL or a header, which may hold a credential."""
+        headers = dict(self.headers)
+        try:
+            # Read every time, so that a rotated token is picked up.
+            if self.token_file:
+                headers["Authorization"] = f"Bearer {self.token_file.read_text('utf-8-sig').strip()}"
+        except (OSError, ValueError):
+            return Reading("error", error=f"the token file {self.token_file} cannot be read")
+        try:
+            async with aiohttp.request(
+                "POST",
+                f"{self.url.rstrip('/')}/api/v1/query",
+                data={"query": query},
+                headers=headers,
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(total=_TIMEOUT),
+            ) as response:
+                return _reading(response.status, await response.read())
+        except TimeoutError:
+            return Reading("error", error=f"Prometheus did not answer within {_TIMEOUT}s")
+        except (aiohttp.ClientError, ValueError) as error:
+            return Reading("error", error=f"Prometheus cannot be reached ({type(error).__name__})")
+
+
+def _reading(status: int, body: bytes) -> Reading:
+    try:
+        answer = from_json(body)
+        if answer["status"] != "success":
+            return Reading("rejected" if status == 400 else "error", error=str(answer["error"])[:300])
+        # VictoriaMetrics answers with what it has while a storage node is down, as one is during a rollout.
+        if answer.get("isPartial"):
+            return Reading("error", error="the answer is partial")
+        kind, result = answer["data"]["resultType"], answer["data"]["result"]
+        if kind == "scalar":
+            return Reading("ok", (("", float(result[1])),))
+        if kind == "vector":
+            return Reading("ok", tuple(sorted((_labels(each["metric"]), float(each["value"][1])) for each in result)))
+        return Reading("rejected", error=f"it gives a {kind}, not an instant vector or a scalar")
+    except (ValueError, LookupError, TypeError):
+        return Reading("error", error=f"Prometheus answers HTTP {status}, with no result")
+
+
+def _labels(metric: Mapping[str, Any]) -> str:
+    pairs = ",".join(f'{key}="{value}"' for key, value in sorted(metric.items()) if key != "__name__")
+    return f"{{{pairs[:200]}}}" if pairs else ""

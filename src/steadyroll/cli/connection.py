@@ -1,0 +1,108 @@
+"""From the flags and the kubeconfig to a target and a client, without the slow `kubernetes` package."""
+
+import os
+import shlex
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from steadyroll.cli.options import ConnectionOptions
+from steadyroll.client import Rollouts
+from steadyroll.model.base import InputError, quoted, suggestion
+from steadyroll.model.documents import decode
+from steadyroll.model.durations import parse_duration
+from steadyroll.model.names import GroupName, Name, Namespace
+from steadyroll.model.target import Kind, Target
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("statefulset", "statefulsets", "statefulset.apps", "sts"), "statefulset"),
+    "group": "group",
+    **dict.fromkeys(("workerdeployment", "workerdeployments", "workerdeployment.temporal.io"), "workerdeployment"),
+}
+_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+def target_of(text: str, connection: ConnectionOptions) -> Target:
+    kind, name = split_target(text)
+    return Target(namespace=namespace_of(connection), kind=kind, name=name)
+
+
+def split_target(text: str) -> tuple[Kind, str]:
+    word, _, name = text.partition("/")
+    if not name:
+        raise InputError(f"{quoted(text)} is not a target; write statefulset/NAME, group/NAME or workerdeployment/NAME")
+    if (kind := _KINDS.get(word.lower())) is None:
+        way = suggestion(word.lower(), ["statefulset", "group", "workerdeployment"])
+        raise InputError(f"{quoted(word)} is not a kind of target; {way}")
+    return kind, _checked(GroupName if kind == "group" else Name, name)
+
+
+def namespace_of(connection: ConnectionOptions) -> str:
+    return _checked(Namespace, _context_namespace(connection) if connection.namespace is None else connection.namespace)
+
+
+def duration_of(flag: str, text: str) -> timedelta:
+    try:
+        if duration := parse_duration(text):
+            return duration
+        raise ValueError("must be longer than 0s")
+    except ValueError as error:
+        raise InputError(f"{flag}: {error}") from None
+
+
+async def connect(connection: ConnectionOptions) -> Rollouts:
+    if not connection.task_queue.strip():
+        raise InputError("--task-queue: it is empty; give the worker's task queue")
+    return await Rollouts.connect(
+        connection.task_queue, timeout=duration_of("--request-timeout", connection.request_timeout)
+    )
+
+
+def command_for(verb: str, target: Target, connection: ConnectionOptions, *more: str) -> str:
+    """A command to copy, which leads to the same rollout."""
+    queue = [] if connection.task_queue == ConnectionOptions.task_queue else ["--task-queue", connection.task_queue]
+    words = [str(target), *more, "-n", target.namespace, *queue, *cluster_flags(connection)]
+    return f"steadyroll {verb} {shlex.join(words)}"
+
+
+def cluster_flags(connection: ConnectionOptions) -> list[str]:
+    """kubectl takes the same."""
+    flags = {"--context": connection.context, "--kubeconfig": connection.kubeconfig}
+    return [word for flag, value in flags.items() if value for word in (flag, value)]
+
+
+def _checked(kind: Any, text: str) -> str:
+    try:
+        return str(TypeAdapter(kind).validate_python(text))
+    except ValidationError as error:
+        raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+
+
+def _context_namespace(connection: ConnectionOptions) -> str:
+    """As kubectl merges files: the first to give a value wins."""
+    chosen = connection.kubeconfig or os.environ.get("KUBECONFIG")
+    if not chosen and not connection.context and "KUBERNETES_SERVICE_HOST" in os.environ:
+        with suppress(OSError):
+            return _ACCOUNT_NAMESPACE.read_text().strip()
+    current, namespaces = connection.context, dict[str, str]()
+    for path in filter(None, (chosen or "~/.kube/config").split(os.pathsep)):
+        try:
+            config: Any = decode(Path(path).expanduser().read_bytes(), unique_keys=False) or {}
+            current = current or str(config.get("current-context") or "")
+            for each in config.get("contexts") or ():
+                namespaces.setdefault(each["name"], str((each.get("context") or {}).get("namespace") or "default"))
+        except OSError as error:
+            if connection.kubeconfig or not isinstance(error, FileNotFoundError):
+                raise InputError(
+                    f"Cannot read the kubeconfig {path}: {error.strerror}. Correct it, or give -n."
+                ) from None
+        except Exception:
+            # An odd document raises all kinds. A parser's message quotes the file, which holds credentials.
+            raise InputError(f"{path} is not a kubeconfig. Correct it, or give -n.") from None
+    if current and current not in namespaces:
+        way = suggestion(str(current), list(map(str, namespaces))) if namespaces else "give -n"
+        raise InputError(f"The kubeconfig has no context {quoted(current)}; {way}")
+    return namespaces.get(current or "", "default")

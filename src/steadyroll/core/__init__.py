@@ -1,0 +1,1 @@
+"""What every kind of rollout shares. It does no I/O, and imports no kind."""

@@ -1,0 +1,99 @@
+"""The Lease of a target: which run holds it, and what the next holder must know."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import Field
+
+from steadyroll.core.stored import Stored
+from steadyroll.model.names import split_pod_name
+
+
+class Holder(Stored):
+    temporal_namespace: str
+    workflow_id: str
+    run_id: str
+
+
+class Removal(Stored):
+    pod: str
+    uid: str
+    version: int
+    # False for a repair.
+    serving: bool = True
+    # Kubernetes will not recreate this pod, so steadyroll must.
+    owed: bool = False
+    # Removed to finish a scale-down, so it has no replacement.
+    surplus: bool = False
+    grace: int = 0
+
+    @property
+    def set_name(self) -> str:
+        return split_pod_name(self.pod)[0]
+
+
+class Attempt(Removal):
+    lands_by: datetime
+    # Another run made it, so it is none of this rollout's pods to a checkpoint.
+    adopted: bool = False
+
+
+class Entry(Removal):
+    removed_at: datetime
+    # The start of `readyTimeout`. None while the pod is in maintenance, where no clock runs.
+    waiting_since: datetime | None
+    successor: str | None = None
+    # The successor's `lastTransitionTime`, and when that was first seen. Another one means that it was unready between.
+    transition: datetime | None = None
+    ready_at: datetime | None = None
+    flapped: bool = False
+    # Since when the ordinal has had no pod, and since when the set has been scaled to leave it out.
+    missing_since: datetime | None = None
+    scaled_away_at: datetime | None = None
+    # A drain or a scale-up brought this pod, not the rollout. It gets the same delay and the same timeout.
+    external: bool = False
+
+    @classmethod
+    def for_new_pod(cls, pod: str, now: datetime, *, external: bool = False) -> Self:
+        """For a pod that follows no removal of the rollout's."""
+        return cls(pod=pod, uid="", version=0, serving=False, removed_at=now, waiting_since=now, external=external)
+
+
+class SetRecord(Stored):
+    """The part of a set's memory that outlives a run."""
+
+    uid: str
+    # The pods went from `former` towards `target`.
+    target: str | None = None
+    former: str | None = None
+    # The last target that every pod reached, but for those that were skipped.
+    proven: str | None = None
+    # What the watcher would start a rollout for, as last followed.
+    change: str | None = None
+    removed_at: datetime | None = None
+    ready_at: datetime | None = None
+
+
+class LeaseRecord(Stored):
+    """Stored as JSON in the Lease's annotation `steadyroll/record`."""
+
+    format: Literal[1] = 1
+    holder: Holder
+    attempts: tuple[Attempt, ...] = ()
+    entries: tuple[Entry, ...] = ()
+    sets: Mapping[str, SetRecord] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Lease:
+    name: str
+    # None where there is no Lease yet.
+    version: str | None = None
+    held: bool = False
+    # A released Lease keeps its record.
+    record: LeaseRecord | None = None
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    # Why it has a record that cannot be read.
+    unreadable: Literal["later release", "damaged"] | None = None

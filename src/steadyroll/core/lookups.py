@@ -1,0 +1,36 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, Literal, TypeVar
+
+from steadyroll.core.lease import Holder, Lease
+from steadyroll.core.permissions import Permission
+
+A_co = TypeVar("A_co", covariant=True)
+
+
+@dataclass(frozen=True)
+class Lookup(Generic[A_co]):
+    # How many seconds a wait may go on using the answer. A removal asks again.
+    ttl: ClassVar[float] = 10
+
+
+class LookupNeeded(Exception):
+    def __init__(self, lookups: Sequence[Lookup[object]]) -> None:
+        super().__init__(lookups)
+        self.lookups = lookups
+
+
+@dataclass(frozen=True)
+class LeaseNamed(Lookup[Lease]):
+    name: str
+
+
+@dataclass(frozen=True)
+class HolderStatus(Lookup[Literal["open", "closed", "unknown"]]):
+    holder: Holder
+
+
+@dataclass(frozen=True)
+class CanI(Lookup[bool]):
+    ttl = 5
+    permission: Permission

@@ -1,0 +1,1 @@
+"""The client and the informer: the only code that speaks to Kubernetes."""

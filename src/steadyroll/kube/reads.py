@@ -1,0 +1,90 @@
+"""Single facts about a namespace, read when a plan asks for them."""
+
+from steadyroll.core.permissions import Permission
+from steadyroll.kube.api import Api, Json, without_specs
+from steadyroll.kube.errors import Denied
+from steadyroll.kube.kinds import CLAIMS, DEPLOYMENTS, EVENTS, PODS, REVISIONS, Kind
+from steadyroll.kube.parse import POD_NAME_LABEL, resource_fields
+from steadyroll.model import keys
+from steadyroll.statefulset.lookups import ClusterResource, Event, OwningCluster, Revisions
+from steadyroll.statefulset.plan.observe.victoria_metrics import STORAGE
+
+_QUOTE_THE_POD = ("Unhealthy", "ProbeWarning", "FailedPostStartHook", "FailedPreStopHook")
+
+
+async def may(api: Api, namespace: str, permission: Permission) -> bool:
+    resource, _, subresource = permission.resource.partition("/")
+    attributes = {"namespace": namespace, "verb": permission.verb, "group": permission.group, "resource": resource}
+    review = {"spec": {"resourceAttributes": {**attributes, "subresource": subresource}}}
+    answer = await api.request("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)
+    return bool(answer["status"].get("allowed"))
+
+
+async def events_of(api: Api, namespace: str, uid: str) -> tuple[Event, ...]:
+    def numbered(raw: Json) -> tuple[int, Event] | None:
+        if raw.get("source", {}).get("component") == keys.FIELD_MANAGER:
+            return None
+        reason, message = raw.get("reason", ""), raw.get("message", "")
+        # After the colon comes what the pod itself has answered.
+        message = message.partition(":")[0] if reason in _QUOTE_THE_POD else without_specs(message)
+        return int(raw["metadata"]["resourceVersion"]), Event(reason, message, raw.get("type") == "Warning")
+
+    try:
+        found, _ = await api.list(EVENTS.path(namespace), numbered, fieldSelector=f"involvedObject.uid={uid}")
+    except Denied:
+        return ()
+    return tuple(event for _, event in sorted(found, key=lambda each: each[0]))
+
+
+async def pod_owner(api: Api, namespace: str, name: str) -> str | None:
+    if (raw := await api.get(PODS.path(namespace, name))) is None:
+        return None
+    return owner.uid if (owner := resource_fields(raw)["owner"]) else ""
+
+
+async def pods_by_set(api: Api, namespace: str) -> dict[str, frozenset[str]]:
+    found: dict[str, frozenset[str]] = {}
+    for pod in (await api.list(PODS.path(namespace), resource_fields, labelSelector=POD_NAME_LABEL))[0]:
+        set_name, labels = pod["name"].rpartition("-")[0], pod["labels"]
+        groups = set() if pod["owner"] else {labels.get(keys.GROUP) or labels.get(keys.ROLLOUT_GROUP, "")}
+        found[set_name] = found.get(set_name, frozenset()) | groups
+    return found
+
+
+async def claim_exists(api: Api, namespace: str, name: str) -> bool:
+    try:
+        return await api.get(CLAIMS.path(namespace, name)) is not None
+    except Denied:
+        return False
+
+
+async def rollout_operator(api: Api, namespace: str) -> str | None:
+    def running(raw: Json) -> str | None:
+        names = [container["name"] for container in raw["spec"]["template"]["spec"]["containers"]]
+        return raw["metadata"]["name"] if raw["spec"].get("replicas", 1) and "rollout-operator" in names else None
+
+    return next(iter((await api.list(DEPLOYMENTS.path(namespace), running))[0]), None)
+
+
+async def owning_cluster(api: Api, namespace: str, owner: OwningCluster) -> ClusterResource | None:
+    raw = await api.get(Kind(owner.api_version, f"{owner.kind.lower()}s").path(namespace, owner.name))
+    if raw is None:
+        return None
+    spec = raw.get("spec") or {}
+    storage = spec.get(STORAGE[owner.kind].field) or {}
+    ordinals = {*(storage.get("maintenanceInsertNodeIDs") or ()), *(storage.get("maintenanceSelectNodeIDs") or ())}
+    return ClusterResource(
+        uid=raw["metadata"]["uid"],
+        paused=bool(spec.get("paused")),
+        acknowledged=(raw.get("status") or {}).get("updateStatus") == "paused",
+        maintenance=tuple(sorted(ordinal for ordinal in map(int, ordinals) if ordinal >= 0)),
+    )
+
+
+async def revisions(api: Api, namespace: str, of: Revisions) -> tuple[str, ...]:
+    def numbered(raw: Json) -> tuple[int, str] | None:
+        owned = any(owner["uid"] == of.set_uid for owner in raw["metadata"].get("ownerReferences", ()))
+        return (raw["revision"], raw["metadata"]["name"]) if owned else None
+
+    found, _ = await api.list(REVISIONS.path(namespace), numbered, labelSelector=of.selector)
+    return tuple(name for _, name in sorted(found))

@@ -1,1 +1,0 @@
-"""Pure decisions for `WorkerDeploymentRollout`. Start at `planner.py`."""

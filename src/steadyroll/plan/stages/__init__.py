@@ -1,1 +1,0 @@
-"""The planner's stages, one file each. `planner.STAGES` has their order."""

@@ -1,0 +1,107 @@
+"""What a rollout remembers, because the cluster cannot say it.
+
+A removal is an `Attempt` from before its request until its outcome is known, and then an `Entry` until its replacement
+has served the delay. Both spend budget. Every time in here is from Temporal's clock.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Self
+
+from pydantic import Field
+
+from steadyroll.core.lease import Attempt, Entry, Removal, SetRecord
+from steadyroll.core.ledger import ATTEMPT_DEADLINE, LANDING, BaseLedger
+from steadyroll.core.stored import Stored
+
+
+class SetLedger(SetRecord):
+    # The generation of steadyroll's last write: an older view of the set is stale.
+    generation: int = 0
+    following: str | None = None
+    target_moved: bool = False
+    former_is_fixed: bool = False
+    images_written: bool = False
+    taken_over: bool = False
+    handed_back: bool = False
+    retaken_at: str | None = None
+    restore_from: str | None = None
+    restored: bool = False
+    advances: int = 0
+    replaced: int = 0
+    # The target before someone changed the template in the middle of a release.
+    abandoned: str | None = None
+    # The last dry run of a replacement was refused.
+    dry_run_refused: bool = False
+    # The lowest ordinal that this rollout has seen, and one past the highest.
+    ordinals_seen: tuple[int, int] | None = None
+    # It has left the group, or was deleted long enough ago, so it holds no other set back.
+    left: bool = False
+    # Since when neither the set nor any of its pods has existed.
+    gone_since: datetime | None = None
+
+
+class RestartCutoff(Stored):
+    """The pods that a restart replaces. Creation times have whole seconds, so the last second is listed by UID."""
+
+    newest: datetime
+    uid_prefixes: tuple[str, ...]
+    # How many `restart` signals it covers.
+    signals: int = 0
+    # A rollback ends a restart that was asked for before it, but not one that was asked for since.
+    during_rollback: bool = False
+
+
+class GateFailure(Stored):
+    query: str
+    message: str
+    since: datetime
+    checked_at: datetime
+
+
+class WithoutLease(Stored):
+    """Since when a run has been without the Lease, and so could not rule out a former run's last attempt."""
+
+    run_id: str
+    since: datetime
+
+
+class Ledger(BaseLedger):
+    attempts: tuple[Attempt, ...] = ()
+    entries: tuple[Entry, ...] = ()
+    sets: Mapping[str, SetLedger] = Field(default_factory=dict)
+    # By UID, since when an outdated pod has been unready.
+    unready: Mapping[str, datetime] = Field(default_factory=dict)
+    restart: RestartCutoff | None = None
+    checkpoints: tuple[str, ...] = ()
+    gate: GateFailure | None = None
+    # Why the former revision is being restored.
+    rollback: str | None = None
+    # For the ETA: the latest seconds from a removal to Ready.
+    cycle: float | None = None
+    without_lease: WithoutLease | None = Field(None, alias="doubt")
+
+    def attempt_may_land(self, now: datetime) -> bool:
+        return super().attempt_may_land(now) or any(now < attempt.lands_by for attempt in self.attempts)
+
+    def lacking_lease(self, run_id: str, now: datetime) -> Self:
+        """A reset run has the ledger of an earlier time, whose doubt is not its own."""
+        return (
+            self
+            if self.without_lease and self.without_lease.run_id == run_id
+            else self.but(without_lease=WithoutLease(run_id=run_id, since=now))
+        )
+
+    def former_holder_may_remove(self, now: datetime) -> bool:
+        return self.without_lease is not None and now < self.without_lease.since + ATTEMPT_DEADLINE + LANDING
+
+    def with_set(self, name: str, **changes: object) -> Self:
+        return self.but(sets={**self.sets, name: self.sets[name].but(**changes)})
+
+    def attempted(self, pods: Sequence[Removal], lands_by: datetime) -> Self:
+        """Enter removals before their requests. An earlier attempt on the same pod keeps its later landing."""
+        attempts = {attempt.pod: attempt for attempt in self.attempts}
+        for pod in pods:
+            earlier = attempts.get(pod.pod)
+            attempts[pod.pod] = Attempt(**vars(pod), lands_by=max(lands_by, earlier.lands_by) if earlier else lands_by)
+        return self.but(attempts=tuple(attempts.values()))

@@ -1,0 +1,150 @@
+"""Facts that are not watched, but looked up when a plan needs them. The type parameter is the answer's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from steadyroll.core.lookups import Lookup
+
+
+@dataclass(frozen=True)
+class ClaimRisk(Lookup[str | None]):
+    """Why this claim would vanish with its pod."""
+
+    ttl = 5
+    name: str
+
+
+@dataclass(frozen=True)
+class ClaimExists(Lookup[bool]):
+    ttl = 60
+    name: str
+
+
+@dataclass(frozen=True)
+class Event:
+    reason: str
+    message: str
+    warning: bool = True
+
+
+@dataclass(frozen=True)
+class EventsOf(Lookup[tuple[Event, ...]]):
+    """What others have posted about an object, the oldest first."""
+
+    ttl = 5
+    uid: str
+
+
+@dataclass(frozen=True)
+class PodOwner(Lookup[str | None]):
+    """The UID of this pod's controlling owner: empty if it has none, and None if there is no such pod."""
+
+    ttl = 5
+    pod: str
+
+
+@dataclass(frozen=True)
+class PodsBySet(Lookup[Mapping[str, frozenset[str]]]):
+    """The sets that the namespace's pods are named after. With each, the groups in the labels of its orphaned pods.
+
+    An orphan without such a label gives an empty name.
+    """
+
+    ttl = 5
+
+
+@dataclass(frozen=True)
+class RolloutOperator(Lookup[str | None]):
+    """The name of a running Deployment of Grafana's rollout-operator."""
+
+
+@dataclass(frozen=True)
+class ClusterResource:
+    """A `VMCluster`, `VLCluster` or `VTCluster`."""
+
+    uid: str
+    paused: bool
+    acknowledged: bool
+    maintenance: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class OwningCluster(Lookup[ClusterResource | None]):
+    ttl = 2
+    api_version: str
+    kind: str
+    name: str
+
+
+@dataclass(frozen=True)
+class CreationRefusal(Lookup[str | None]):
+    """What the API server says against steadyroll itself creating this pod, in a dry run."""
+
+    pod: str
+    set_uid: str
+    revision: str
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """The pod that Kubernetes would create in place of `pod`."""
+
+    pod: str
+    set_uid: str
+    revision: str
+    # For a preview: images that are not in the template yet.
+    images: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Admission:
+    # False without the right to create pods.
+    tried: bool = True
+    refusal: str | None = None
+    # A quota refused it, but only because the old pod still counts.
+    quota_is_full: bool = False
+
+
+@dataclass(frozen=True)
+class DryRun(Lookup[Admission]):
+    ttl = 5
+    replacement: Replacement
+
+
+@dataclass(frozen=True)
+class QuotaLimit:
+    quota: str
+    resource: str
+    # How many pods can still grow from their present size to that of the template.
+    pods: int
+
+
+@dataclass(frozen=True)
+class TightestQuota(Lookup[QuotaLimit | None]):
+    """None unless the replacement needs more than its pod of something that a ResourceQuota limits."""
+
+    ttl = 5
+    replacement: Replacement
+
+
+@dataclass(frozen=True)
+class Revisions(Lookup[tuple[str, ...]]):
+    """The ControllerRevisions of a set, the oldest first."""
+
+    set_uid: str
+    selector: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    outcome: Literal["ok", "error", "rejected", "no address"]
+    # Each series' labels, as text, and its value.
+    series: tuple[tuple[str, float], ...] = ()
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Query(Lookup[Reading]):
+    ttl = 1
+    prometheus: str

@@ -1,0 +1,1 @@
+"""Decides the next step. Start at `planner.py`; the safety rules are in `guards.py`."""

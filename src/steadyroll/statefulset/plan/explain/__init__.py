@@ -1,0 +1,1 @@
+"""Words for people: why a rollout waits, its progress and its warnings."""

@@ -1,0 +1,96 @@
+"""What people should know, though it does not hold the rollout up."""
+
+from collections.abc import Iterator
+
+from steadyroll.core import permissions
+from steadyroll.core.lookups import CanI
+from steadyroll.core.messages import counted, listed
+from steadyroll.model import keys
+from steadyroll.model.progress import Phase
+from steadyroll.model.reasons import Reason
+from steadyroll.statefulset.plan.close import needs_advance, owed
+from steadyroll.statefulset.plan.guards import MAX_WINDOW, pdbs_over
+from steadyroll.statefulset.plan.observe import victoria_metrics
+from steadyroll.statefulset.plan.observe.view import SetView, View
+
+_MOST = 20
+
+
+def warnings_for(view: View, reason: Reason) -> list[str]:
+    # The set is another rollout's, which speaks for it.
+    if reason in (Reason.LEASE_HELD, Reason.LEASE_LOST):
+        return []
+    phase, found = reason.phase, list(view.scope.notes.warnings)
+    if view.ledger.rollback and not view.rolling_back:
+        found.append("Someone changed the template during the rollback. Their template stays, and is being rolled.")
+    elif view.ledger.rollback and any(owner.set_ledger.restored for owner in view.targeted):
+        found.append("Only the cluster's template is restored. Revert it in git too, or the next sync brings it back.")
+    # One that ends before it has the Lease has left nothing behind.
+    ended = phase.closed and view.ledger.lease_id is not None
+    for owner in view.targeted:
+        found += _about_partition(owner)
+        found += _about_pace(view, owner)
+        if ended or phase is Phase.DEFERRED:
+            found += _left_behind(view, owner, phase)
+    return list(dict.fromkeys(found))[:_MOST]
+
+
+def _about_partition(owner: SetView) -> Iterator[str]:
+    sts = owner.sts
+    if sts.own_strategy.partition and (sts.taken_over or owner.remaining):
+        yield (
+            f"Taking over {sts.name} lifts its partition. steadyroll spares the pods below it, but one that is drained "
+            "or deleted meanwhile comes back on the new revision."
+        )
+
+
+def _about_pace(view: View, owner: SetView) -> Iterator[str]:
+    max_unavailable = owner.member.max_unavailable
+    if owner.member.exempt:
+        yield f"{owner.name} is not rolled: it is not an OnDelete set with the label {keys.AUTO}."
+    elif not owner.member.rolled:
+        yield f"{owner.name} is not rolled while it has the annotation {keys.SET_PAUSED}."
+    if owner.set_ledger.target_moved:
+        yield f"The template of {owner.name} changed midway: the target moved to {owner.sts.update_revision}."
+    if not owner.remaining:
+        return
+    if owner.sts.strategy.type == "RollingUpdate" and owner.set_ledger.images_written and view.ledger.restart is None:
+        yield f"{owner.name} is not taken over yet, so Kubernetes may be rolling it by itself."
+    in_maintenance = sum(replica.in_maintenance for replica in owner.replicas)
+    if in_maintenance and not view.spec.maintenance_spends_budget:
+        at_once = min(in_maintenance + max_unavailable, len(owner.replicas))
+        yield (
+            f"Up to {counted(at_once)} of {owner.name} can be down at once: {in_maintenance} in maintenance and a "
+            f"budget of {max_unavailable}. maintenanceSpendsBudget counts both."
+        )
+    if min(max_unavailable, len(owner.remaining)) > MAX_WINDOW:
+        yield f"At most {MAX_WINDOW} pods of {owner.name} are replaced at once."
+    for limit in pdbs_over(view, owner.remaining[0]):
+        if limit.width < min(max_unavailable, len(owner.replicas)):
+            yield (
+                f"PodDisruptionBudget {limit.name} lets {counted(limit.width)} be down, so {owner.name} cannot use its "
+                f"budget of {max_unavailable}. removal: delete does not ask it."
+            )
+
+
+def _left_behind(view: View, owner: SetView, phase: Phase) -> Iterator[str]:
+    sts = owner.sts
+    if phase.closed and sts.taken_over:
+        yield (
+            f"{sts.name} is left on OnDelete, so a new template rolls nothing by itself. A later rollout hands the "
+            "strategy back, and so does release once no pod is outdated."
+        )
+    if phase.closed and (pods := [replica.name for replica in owed(owner)]):
+        yield f"Kubernetes will not recreate {listed(pods)}. A later rollout or release does."
+    if view.ledger.lease_id and owner.member.rolled and owner.observed and needs_advance(owner):
+        permission = permissions.ADVANCE.permissions[0]
+        may = view.snapshot.lookup(CanI(permission))
+        why = "" if may else " " + permissions.missing_permission(permission, view.spec.namespace)
+        yield f"status.currentRevision of {sts.name} is still the old one, which matters only under a partition.{why}"
+    if view.ledger.lease_id and (resource := victoria_metrics.owner_of(sts)):
+        outdated = [replica.name for replica in owner.replicas if replica.outdated]
+        effect = f"{listed(outdated)} is replaced, in maintenance or not" if outdated else "no pod restarts"
+        yield (
+            f"Once {resource.kind} {resource.name} is unpaused, its operator restores its own template and strategy. "
+            f"If that template is unchanged, {effect}."
+        )

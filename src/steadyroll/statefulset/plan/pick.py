@@ -1,0 +1,59 @@
+"""Turns candidates into a removal: as many, in order, as the guards let through."""
+
+from collections.abc import Sequence
+
+from steadyroll.core.lease import Removal
+from steadyroll.core.lookups import Lookup, LookupNeeded
+from steadyroll.model.reasons import Reason
+from steadyroll.statefulset.plan.explain.waiting import replacing
+from steadyroll.statefulset.plan.guards import Candidate, Guard, pdbs_over
+from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View
+from steadyroll.statefulset.steps import Remove
+
+# Every request of one step must start within the attempt's deadline.
+MAX_BATCH = 100
+
+
+def pick(view: View, owner: SetView, candidates: Sequence[Replica], guards: Sequence[Guard]) -> StageResult:
+    picked: list[Replica] = []
+    # Gathered for the whole batch, so that they are looked up together.
+    lookups: list[Lookup[object]] = []
+
+    def objection(candidate: Candidate) -> StageResult:
+        for guard in guards:
+            try:
+                if answer := guard(candidate):
+                    return answer
+            except LookupNeeded as needed:
+                lookups.extend(needed.lookups)
+        return None
+
+    answer = None
+    for replica in candidates[:MAX_BATCH]:
+        if answer := objection(Candidate(view, owner, replica, picked)):
+            break
+        picked.append(replica)
+    if lookups:
+        raise LookupNeeded(lookups)
+    return _removal(view, owner, picked) if picked else answer
+
+
+def _removal(view: View, owner: SetView, picked: list[Replica]) -> Remove:
+    pods = tuple(
+        Removal(
+            pod=replica.name,
+            uid=replica.pod.uid,
+            version=replica.pod.version,
+            serving=replica.serving,
+            owed=replica.ordinal in owner.sts.ordinals and owner.blocked_by_maintenance(replica),
+            surplus=replica.ordinal not in owner.sts.ordinals,
+            grace=replica.pod.grace,
+        )
+        for replica in picked
+        if replica.pod
+    )
+    names = [pod.pod for pod in pods]
+    message = f"Removing {names[0]} to finish the scale-down." if pods[0].surplus else replacing(names)
+    allowed = [pdb.allowed for pdb in pdbs_over(view, picked[0])]
+    context = f"{names[0]} {sum(replica.available for replica in owner.replicas)} {allowed}"
+    return Remove(reason=Reason.WAITING_FOR_POD, message=message, pods=pods, removal=view.spec.removal, context=context)

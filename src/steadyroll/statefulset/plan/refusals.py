@@ -1,0 +1,53 @@
+"""Holds a StatefulSet rollout's write back after a refusal, and says why it was refused."""
+
+from steadyroll.core.backoff import backed_off, explain, is_lasting
+from steadyroll.core.ledger import Refusal
+from steadyroll.core.messages import hold, listed
+from steadyroll.core.steps import Hold
+from steadyroll.model.reasons import Reason
+from steadyroll.statefulset.plan.close import close
+from steadyroll.statefulset.plan.guards import pdbs_over
+from steadyroll.statefulset.plan.observe.view import View
+from steadyroll.statefulset.plan.stages.stall import find_stall
+from steadyroll.statefulset.steps import Create, EditSet, Patch, Remove, Step
+
+
+def repeats(step: Step, refusal: Refusal) -> bool:
+    """Whether this is the refused write again, with nothing changed that could help it."""
+    context = step.context if isinstance(step, Remove) else ""
+    return isinstance(step, Remove | Create | Patch) and (step.subject, context) == (refusal.subject, refusal.context)
+
+
+def after_refusal(view: View, step: Step, refusal: Refusal) -> Step:
+    if refusal.cause == "invalid" and isinstance(step, Patch) and isinstance(step.change, EditSet):
+        pruned = step.change.restore and "revisionHistoryLimit" in refusal.message
+        reason = Reason.NO_FORMER_REVISION if pruned else Reason.INVALID_INPUT
+        return close(view, reason, f"Could not {refusal.subject}: {refusal.message}")
+    eviction = isinstance(step, Remove) and _refused_eviction(view, step, refusal)
+    shown = eviction or explain(refusal)
+    if isinstance(step, Create) and is_lasting(refusal) and (stalled := find_stall(view)):
+        shown = hold(Reason.READY_TIMEOUT, f"{stalled[0]} {shown.message}")
+    return backed_off(step, refusal, shown, view.now)
+
+
+def _refused_eviction(view: View, step: Remove, refusal: Refusal) -> Hold | None:
+    """The status does not give the cause, so this quotes the server and adds what steadyroll can see."""
+    if refusal.cause != "refused" or "disruptionbudget" not in refusal.message.lower().replace(" ", ""):
+        return None
+    owner = next(each for each in view.sets if each.name == step.pods[0].set_name)
+    replica = next(each for each in (*owner.replicas, *owner.surplus) if each.name == step.pods[0].pod)
+    names = [pdb.name for pdb in pdbs_over(view, replica)]
+    said = f"The eviction of {replica.name} is refused: {refusal.message.rstrip('.')}."
+    if not is_lasting(refusal) or (replica.serving and any(each.in_flight for each in owner.unsettled)):
+        return hold(Reason.WAITING_FOR_DISRUPTION_BUDGET, f"{said} Trying again.")
+    bypass = "or send configure with removal: delete"
+    pdb = f"PodDisruptionBudget {listed(names)}" if names else "the PodDisruptionBudget"
+    if len(names) > 1:
+        way = f"It is under the PodDisruptionBudgets {listed(names)}. Leave it under one, {bypass}."
+    elif not replica.serving:
+        way = f"The pod is broken. Set unhealthyPodEvictionPolicy: AlwaysAllow on {pdb}, {bypass}."
+    elif down := [each.name for each in owner.unsettled if each.in_maintenance]:
+        way = f"{listed(down)} still counts against {pdb} in maintenance. Bring it back, widen that budget, {bypass}."
+    else:
+        way = f"Wait until {pdb} allows a disruption, widen it, {bypass}."
+    return hold(Reason.DISRUPTION_BUDGET, f"{said} {way}")

@@ -1,0 +1,1 @@
+"""The stages that `planner.STAGES` asks in order."""

@@ -1,0 +1,69 @@
+"""No pod is left to remove: waits for the last ones, then defers or ends."""
+
+from dataclasses import replace
+
+from steadyroll.core.messages import counted, hold, listed
+from steadyroll.model.reasons import Reason
+from steadyroll.statefulset.plan.close import clean_up, close
+from steadyroll.statefulset.plan.explain.waiting import wait_for
+from steadyroll.statefulset.plan.observe.deleted_sets import wait_for_deleted_set
+from steadyroll.statefulset.plan.observe.view import Replica, StepWithLedger, View
+from steadyroll.statefulset.steps import Step
+
+
+def finish(view: View) -> Step | StepWithLedger:
+    for owner in view.rolled:
+        if down := [each for each in owner.unsettled if each.attempt or not (each.available or each.excused)]:
+            return wait_for(view, owner, down, last=True)
+
+    # Its pods may be outdated.
+    if view.deleted and view.spec.group:
+        return wait_for_deleted_set(view.deleted[0], view.ledger, view.scope)
+
+    ledger = view.ledger
+    for owner in view.rolled:
+        ledger = ledger.with_set(owner.name, proven=owner.sts.update_revision)
+    return _end(replace(view, ledger=ledger))
+
+
+def _end(view: View) -> Step | StepWithLedger:
+    target, replaced = view.spec.target, counted(view.replaced)
+    skipped = [replica for owner in view.targeted for replica in owner.skipped]
+    if view.rolling_back and not view.spec.undo:
+        left = [replica.name for replica in skipped if not replica.partitioned]
+        but = f", but for {listed(left)}, in maintenance or in a paused set: an undo restores the rest" * bool(left)
+        return close(view, Reason.ROLLED_BACK, f"{target} is back on its former revision{but}. {view.ledger.rollback}")
+    marked = [replica for replica in skipped if replica.in_maintenance]
+    if marked and _waits_for_maintenance(view, marked):
+        return clean_up(view, hand_back=False) or _defer(view, [replica.name for replica in marked])
+    if skipped:
+        outdated = listed([replica.name for replica in skipped if replica.outdated])
+        away = listed([replica.name for replica in skipped if not replica.outdated])
+        message = f"Replaced {replaced} of {target}"
+        # A pod that only a restart makes outdated is up to date to any other rollout.
+        revisions = {owner.sts.update_revision for owner in view.targeted}
+        unrestarted = any(each.outdated and each.pod and each.pod.revision in revisions for each in skipped)
+        later = "Only another restart replaces the rest." if unrestarted else "A later rollout updates the rest."
+        message += f", and left {outdated} outdated. {later}" if outdated else "."
+        message += f" Skipped while terminating or missing, and not back yet: {away}." * bool(away)
+        return close(view, Reason.PODS_SKIPPED, message)
+    if view.replaced or view.spec.undo:
+        return close(view, Reason.COMPLETED, f"Replaced {replaced} of {target}.")
+    hint = "" if view.spec.restart else " To replace its pods all the same, start a rollout with restart."
+    return close(view, Reason.NOTHING_TO_DO, f"No pod of {target} was outdated.{hint}")
+
+
+def _waits_for_maintenance(view: View, marked: list[Replica]) -> bool:
+    """A set that is left on OnDelete would take a `helm upgrade` and roll nothing, so its rollout stays open."""
+    chosen = view.spec.wait_for_maintenance
+    kept_on_delete = any(owner.sts.taken_over for owner in view.rolled) and any(each.outdated for each in marked)
+    return kept_on_delete if chosen is None else chosen
+
+
+def _defer(view: View, marked: list[str]) -> StepWithLedger:
+    # The other pods have proved this revision, so it is the one to go back to if a later template stalls.
+    ledger = view.ledger.but(rollback=None) if not view.spec.undo else view.ledger
+    for owner in view.rolled:
+        ledger = ledger.with_set(owner.name, former_is_fixed=False, restore_from=None, restored=False)
+    message = f"Only {listed(marked)} is left" if len(marked) == 1 else f"Only {listed(marked)} are left"
+    return StepWithLedger(hold(Reason.IN_MAINTENANCE, f"{message}, to be replaced once out of maintenance."), ledger)

@@ -1,0 +1,107 @@
+"""Notices a replacement that is overdue, and does what `onStall` says. A timeout never costs a serving pod."""
+
+from datetime import timedelta
+from typing import assert_never
+
+from steadyroll.core.messages import hold
+from steadyroll.core.steps import Hold
+from steadyroll.model.durations import format_duration
+from steadyroll.model.reasons import Reason
+from steadyroll.statefulset.plan.close import close
+from steadyroll.statefulset.plan.explain.causes import (
+    can_be_skipped,
+    cause,
+    condition,
+    is_late,
+    is_missing,
+    not_created,
+    see,
+)
+from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View
+from steadyroll.statefulset.plan.stages.repair import is_broken
+from steadyroll.statefulset.plan.stages.rollback import begin_rollback, formers
+
+
+def stall(view: View) -> StageResult:
+    found = find_stall(view)
+    return on_stall(view, *found) if found else None
+
+
+def find_stall(view: View) -> tuple[str, Hold] | None:
+    """What is overdue, and the wait that adds the way out."""
+    for owner in view.rolled:
+        for replica in (*owner.unsettled, *owner.surplus):
+            if is_overdue(view, owner, replica):
+                fact, way = _explain(view, owner, replica)
+                return fact, hold(Reason.READY_TIMEOUT, f"{fact} {way}".rstrip())
+    return None
+
+
+def uncreated_pod(view: View) -> Hold | None:
+    """Says at once what Kubernetes knows, long before the timeout."""
+    for owner in view.rolled:
+        for replica in owner.unsettled:
+            late = not replica.excused and is_missing(owner, replica) and is_late(view, replica)
+            if late and (known := not_created(view, owner, replica)):
+                return known
+    return None
+
+
+def on_stall(view: View, fact: str, waiting: Hold) -> StageResult:
+    match view.spec.on_stall:
+        case "wait":
+            return waiting
+        case "fail":
+            return close(view, Reason.FAILED_ON_STALL, waiting.message)
+        case "rollback":
+            # Once only: a second would overwrite someone's fix, or go round in circles.
+            if view.ledger.rollback:
+                return waiting
+            # A former revision that only the Lease knows is from an earlier release, which is not at fault.
+            if known := {name: each for name, each in formers(view).items() if view.ledger.sets[name].former_is_fixed}:
+                return begin_rollback(view, known, fact)
+            return close(view, Reason.NO_FORMER_REVISION, f"{fact} There is no former revision to roll back to.")
+        case _:
+            assert_never(view.spec.on_stall)
+
+
+def is_overdue(view: View, owner: SetView, replica: Replica) -> bool:
+    entry = replica.entry
+    # An outdated replacement says nothing about the target, and is a case for a repair.
+    if entry is None or entry.waiting_since is None or entry.scaled_away_at or replica.serving or replica.outdated:
+        return False
+    blockers = owner.blockers(replica) if replica.pod is None else []
+    if any(entry.external or (each.outdated and not each.excused) for each in blockers):
+        return False
+    stopping = timedelta(seconds=0 if entry.successor else entry.grace)
+    # One that was Ready and fell back has the length of its soak on top, so that a blip late in it is no stall.
+    soaking = owner.member.soak if entry.flapped else timedelta(0)
+    return view.now >= entry.waiting_since + view.spec.ready_timeout + stopping + soaking
+
+
+def _explain(view: View, owner: SetView, replica: Replica) -> tuple[str, str]:
+    """The fact, and the way out."""
+    timeout = f"after {format_duration(view.spec.ready_timeout)} (readyTimeout)"
+    if is_missing(owner, replica) and (known := not_created(view, owner, replica)):
+        return f"{replica.name} is not back {timeout}. {known.message}", ""
+    fact = f"{replica.name} is still {condition(replica.pod)} {timeout}.{cause(view, replica)}"
+    if replica.pod is None and (blockers := owner.blockers(replica)):
+        fact += f" Under OrderedReady, Kubernetes waits for {blockers[0].name} first."
+    return fact, _way_out(view, owner, replica)
+
+
+def _way_out(view: View, owner: SetView, replica: Replica) -> str:
+    if replica.pod is None or replica.pod.terminating:
+        way = "Clear what keeps it from coming back"
+    elif owner.set_ledger.former_is_fixed:
+        way = "Fix or revert the template and it is replaced again"
+    else:
+        way = "The rollout goes on once it is Ready"
+    way += "; or put it in maintenance." if can_be_skipped(owner, replica) else "."
+    broken = [each.name for other in view.rolled for each in other.unsettled if is_broken(view, each)]
+    if not broken or replica.pod is None:
+        return f"{way} {see(view, replica)}"
+    return (
+        f"{way} {broken[0]} is broken too. If the pods need each other to turn Ready, configure a higher "
+        f"maxUnavailable, or run: kubectl delete pod {broken[0]} -n {view.spec.namespace}"
+    )

@@ -1,0 +1,1 @@
+"""The worker's logs, metrics, probes and Kubernetes Events."""

@@ -1,0 +1,1 @@
+"""The state of a WorkerDeployment rollout, and its planner. It does no I/O."""

@@ -1,0 +1,208 @@
+"""The StatefulSets of a schedule: what they start as, what people do to them, and what must hold at the end."""
+
+import math
+import time
+from functools import partial
+
+from steadyroll.sandbox.api import ApiError
+from tests.faults.chaos.patience import insist
+from tests.faults.chaos.schedule import ROLLBACKS
+from tests.faults.chaos.upsets import Upsets
+from tests.support.promises import broken
+from tests.support.recorder import image_of
+from tests.support.story import Ending
+
+OLD, NEW, BAD = "app:v1", "app:v2", "app:crash"
+
+
+class Sets:
+    rests_as = "Deferred"
+
+    def __init__(self, schedule, cluster, person, dice):
+        self._schedule, self._cluster, self._person, self._dice = schedule, cluster, person, dice
+        self._story = person.story
+        self._names = ("a", "b") if schedule.kind == "group" else ("cache",)
+        self._generations, self._looked = {}, -math.inf
+        self._changes = 0
+        self._upsets = Upsets(cluster, person, dice)
+        self._partition = schedule.replicas - 2 if schedule.kind == "partition" else None
+        # The template has changed, and the rollout may have been closing just then.
+        self._unfollowed = False
+
+    async def set_up(self):
+        schedule, cluster, spec = self._schedule, self._cluster, self._person.spec
+        for name in self._names:
+            await cluster.make_set(
+                name,
+                schedule.replicas,
+                strategy="RollingUpdate" if schedule.kind in ("takeover", "partition") else "OnDelete",
+                partition=self._partition,
+                policy=schedule.policy,
+                labels={"steadyroll/group": "zones"} if schedule.kind == "group" else {},
+                claims=["data"] if schedule.kind in ("plain", "created") else [],
+                boot=self._dice.choice((0.2, 1)),
+                stop=self._dice.choice((0.05, 0.5)),
+            )
+            for setting in ("replicas", "budget", "delay"):
+                self._story.note(setting, name, getattr(schedule, setting))
+            self._story.note("partition", name, self._partition or 0)
+            if schedule.disruption_budget:
+                await cluster.make_pdb(name, maxUnavailable=schedule.disruption_budget)
+        spec |= {"group": "zones"} if schedule.kind == "group" else {"name": "cache"}
+        spec |= {"maxUnavailable": schedule.budget, "delay": schedule.delay, "removal": schedule.removal}
+        match schedule.kind:
+            case "takeover":
+                spec["images"] = {"main": NEW}
+            case kind if kind in ROLLBACKS:
+                spec |= {"images": {"main": BAD}, "onStall": "rollback", "readyTimeout": "4s"}
+                self._story.undoable.add(BAD)
+            case _:
+                for name in self._names:
+                    await cluster.set_image(name, NEW)
+        if schedule.kind == "created":
+            # Under OrderedReady, Kubernetes now recreates no pod above it.
+            await cluster.drain("cache-0")
+            spec |= {"maintenance": ["cache-0"], "waitForMaintenance": self._dice.random() < 0.5}
+            self._story.begin("maintenance", -math.inf, "cache-0")
+            self._story.begin("skipped", -math.inf, "cache-0")
+        self._story.claims_before = await self._claims()
+        await self.look()
+
+    async def look(self):
+        """Notes each set's target image. Between two looks at a set that was edited, it may have been anything."""
+        before = time.monotonic()
+        for sts in await insist(lambda: self._cluster.list("statefulsets")):
+            name, generation = sts["metadata"]["name"], (sts["metadata"]["uid"], sts["metadata"]["generation"])
+            if self._generations.get(name) != generation:
+                self._generations[name] = generation
+                self._story.note("target", name, "changing", self._looked)
+                self._story.note("target", name, image_of(sts["spec"]["template"]), time.monotonic())
+        self._looked = before
+
+    async def meddle(self):
+        """What the cluster does by itself, about once a second, to a bad release."""
+        pods = self._cluster.recorder.pods
+        bad = [pod for pod in pods.values() if image_of(pod) == BAD]
+        if self._schedule.kind == "churn":
+            for pod in bad:
+                await self._upsets.fail(pod)
+        elif self._schedule.kind == "partition" and bad and not self._story.outside:
+            await self._upsets.evict("cache-0")
+
+    async def give_work(self):
+        """There are more pods than incidents, so each fault has a removal to hit."""
+
+    async def do(self, doing, pod, fault_is_over):
+        """`pod` is the one whose removal the fault has hit, if any."""
+        pod = pod or f"{self._dice.choice(self._names)}-{self._dice.randrange(self._schedule.replicas)}"
+        match doing:
+            case "maintenance":
+                await self._person.add_maintenance(pod)
+                if self._dice.random() < 0.5:
+                    await fault_is_over()
+                if self._dice.random() < 0.6:
+                    await self._person.remove_maintenance(pod)
+            case "template change":
+                await self._change_template()
+            case "unready pod":
+                await self._upsets.unready_pod(pod)
+            case "outside eviction":
+                await self._upsets.outside_eviction(self._dice.choice(self._names))
+            case "scaling":
+                await self._upsets.scaling(self._dice.choice(self._names), self._schedule.replicas)
+            case "refused pods":
+                await self._upsets.refused_pods()
+            case "deleted set":
+                await self._upsets.deleted_set(self._dice.choice(self._names))
+
+    async def way_out(self, progress):
+        """Does what a rollout that is `Deferred` or closed asks for. False if it asks for nothing."""
+        marked = list(self._person.spec.get("maintenance", ()))
+        if self._schedule.kind == "created" and marked:
+            await insist(lambda: self._cluster.undrain("cache-0"))
+            await insist(lambda: self._cluster.wait_pod("cache-0"))
+        for pod in marked:
+            await self._person.remove_maintenance(pod)
+        if progress["phase"] == "Deferred":
+            return True
+        unfollowed, self._unfollowed = self._unfollowed, False
+        too_late = progress["phase"] == "Completed" and unfollowed and len(await self._images()) > 1
+        if progress["phase"] == "CompletedWithSkips" or too_late or (progress["phase"] == "Completed" and marked):
+            await self._person.start()
+            return True
+        return False
+
+    async def verdict(self, progress):
+        story, cluster, kind = self._story, self._cluster, self._schedule.kind
+        events = (await insist(cluster.audit)).events
+        story.ending = Ending(progress["phase"], progress["message"], tuple(progress["skipped"] or ()))
+        # Nobody has touched a pod since, so what it says must be true of the pods as they are now.
+        story.endings = [story.ending]
+        if kind in ROLLBACKS:
+            story.note("abandoned", "cache", BAD)
+        story.claims_after = await self._claims()
+        story.revisions = {uid: image_of(pod) for uid, pod in cluster.recorder.by_uid.items()}
+        story.checked = _last_checks(events, story)
+        # A reset forgets that a rollback has begun, and follows its template as it would a person's revert.
+        story.may_end_as = ("RolledBack",) if kind in ROLLBACKS else ("Completed",)
+        if kind in ROLLBACKS and any("reset" in each.doings for each in self._schedule.incidents):
+            story.may_end_as += ("Completed",)
+        found = [str(each) for each in broken(events, story)]
+        if len(images := await self._images()) > 1 or (images == {OLD}) != (kind in ROLLBACKS):
+            found.append(f"ending: the templates and the pods have the images {sorted(images)}.")
+        sets = await insist(lambda: cluster.list("statefulsets"))
+        if kind in ("takeover", "partition") and sets[0]["spec"]["updateStrategy"]["type"] != "RollingUpdate":
+            found.append("ending: the strategy was not handed back.")
+        return found
+
+    async def _change_template(self):
+        self._changes += 1
+        image, self._unfollowed = f"app:v{2 + self._changes}", True
+
+        async def change(name):
+            sts = await self._cluster.get("statefulsets", name)
+            # Otherwise Kubernetes would roll the set by itself.
+            if sts["spec"]["updateStrategy"]["type"] == "OnDelete":
+                template = {"spec": {"containers": [{"name": "main", "image": image}]}}
+                version = {"resourceVersion": sts["metadata"]["resourceVersion"]}
+                path = self._cluster.path("statefulsets", name)
+                try:
+                    await self._cluster.api.patch(
+                        path, {"metadata": version, "spec": {"template": template}}, strategic=True
+                    )
+                except ApiError as error:
+                    if error.status != 409:
+                        raise
+                    return await change(name)
+                self._person.note(f"the template of {name} has {image}")
+            return None
+
+        for name in self._names:
+            await insist(partial(change, name))
+
+    async def _images(self):
+        sets, pods = [await insist(partial(self._cluster.list, plural)) for plural in ("statefulsets", "pods")]
+        return set(map(image_of, [*pods, *(sts["spec"]["template"] for sts in sets)]))
+
+    async def _claims(self):
+        claims = await insist(lambda: self._cluster.list("persistentvolumeclaims"))
+        kept = (claim["metadata"] for claim in claims if "deletionTimestamp" not in claim["metadata"])
+        return {claim["name"]: claim["uid"] for claim in kept}
+
+
+def _last_checks(events, story):
+    """By UID, the earliest that a removal's last check can have been.
+
+    It followed the pod's creation, its first Ready, and the end of any pause or closed phase that was reported before.
+    """
+    ends = [end for window in ("paused", "closed") for _, end in story.windows(window)]
+    known, was_ready, checks = {}, set(), {}
+    for event in events:
+        if event.uid not in known or (event.state == "ready" and event.uid not in was_ready):
+            known[event.uid] = event.earliest
+        if event.state == "ready":
+            was_ready.add(event.uid)
+        if event.state in ("terminating", "gone") and event.uid not in checks:
+            resumed = (end for end in ends if end <= event.earliest)
+            checks[event.uid] = max(event.earliest - story.lag, known[event.uid], *resumed)
+    return checks

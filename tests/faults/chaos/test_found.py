@@ -1,0 +1,70 @@
+"""Each of these is the shortest form of a way in which faults once broke a promise."""
+
+import pytest
+
+from steadyroll.sandbox.samples import create_sample
+from tests.support.rollouts import start
+from tests.support.waiting import until
+
+
+@pytest.fixture
+async def roll(cluster, temporal, proxy, start_worker):
+    worker = await start_worker(kubeconfig=proxy.kubeconfig)
+    return lambda **spec: start(cluster, temporal, worker.task_queue, **spec)
+
+
+async def test_a_new_successor_is_not_paused_while_the_former_removal_may_land(cluster, proxy, roll):
+    await cluster.make_set("cache", 2)
+    removal = proxy.hold("POST", "/eviction")
+    first = await roll(images={"main": "app:v2"})
+    await removal.hit()
+    await first.handle.terminate()
+
+    lease = proxy.hold("GET", "/leases/", times=100)
+    second = await roll()
+    await second.signal("pause")
+    assert (await second.progress())["phase"] != "Paused"
+
+    lease.lift()
+    removal.lift()
+    await second.until(phase="Paused", updated=1)
+
+
+async def test_a_delete_that_landed_counts_whatever_is_answered_to_its_repeat(cluster, proxy, roll):
+    """The HTTP client may send a DELETE again by itself when the connection drops."""
+    await cluster.make_set("cache", 2)
+    proxy.drop_reply("DELETE", "/pods/cache-1")
+    first, repeat = proxy.hold("DELETE", "/pods/cache-1"), proxy.hold("DELETE", "/pods/cache-1")
+    rollout = await roll(images={"main": "app:v2"}, removal="delete", delay="1h")
+    await first.hit()
+    first.lift()
+    await cluster.wait_pod("cache-1", image="app:v2")
+    proxy.answer("DELETE", "/pods/cache-1", 429, "Too many requests, please try again later.")
+    repeat.lift()
+
+    async def decided():
+        return (await rollout.progress())["reason"] == "Delay" or len((await cluster.audit()).removed) > 1
+
+    await until(decided, show=rollout.progress)
+    assert (await cluster.audit()).removed == ["cache-1"]
+
+
+async def test_a_successor_is_not_paused_while_the_former_restart_may_land(cluster, proxy, roll):
+    await create_sample(cluster.api, cluster.namespace, versions={"v2": 1}, target=None)
+    limits = {"maxUnavailable": 0, "maxSurge": 1}
+    await cluster.patch("deployments", "orders-v2", {"spec": {"strategy": {"rollingUpdate": limits}}})
+    await until(lambda: any(event.state == "ready" for event in cluster.recorder.events))
+    spec = {"workflow": "WorkerDeploymentRollout", "name": "orders", "maxUnavailablePerVersion": 0}
+    restart = proxy.hold("PATCH", "/deployments/")
+    first = await roll(**spec, restart=True)
+    assert b"restartedAt" in (await restart.hit()).body
+    await first.handle.terminate()
+
+    second = await roll(**spec, paused=True)
+
+    async def decided():
+        return (progress := await second.progress())["reason"] != "Starting" and progress
+
+    assert (await until(decided))["reason"] == "RemovalPending"
+    restart.lift()
+    await second.until(phase="Paused")

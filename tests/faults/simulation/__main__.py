@@ -1,0 +1,63 @@
+"""Plays seeded schedules, and shrinks each one that breaks a promise. `--seed N` replays one, with its log."""
+
+import argparse
+import gc
+import sys
+import time
+from collections import Counter
+from functools import partial
+from multiprocessing import Pool
+
+from tests.faults.simulation.schedule import generate, shrink
+from tests.faults.simulation.world import play
+
+
+def judge(seed, shrink_for):
+    """What the schedule exercised, and what is wrong, if anything."""
+    result = play(generate(seed))
+    if not result.broken:
+        return result.counts, None
+    result.counts.update(f"broke {promise}" for promise in result.promises)
+    promise = result.broken[0].promise
+    small = shrink(generate(seed), partial(_breaks_first, promise), shrink_for)
+    return result.counts, f"Seed {seed} breaks a promise. Shrunk:\n  {small}\n  {play(small).broken[0]}"
+
+
+def _breaks_first(promise, schedule):
+    """A move on a set that shrinking has taken away is an error, after which other promises break too."""
+    return [each.promise for each in play(schedule).broken[:1]] == [promise]
+
+
+def _collect_seldom():
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.faults.simulation", description=__doc__)
+    parser.add_argument("--schedules", type=int, help="how many to play (default: 10000, or 1 with --seed)")
+    parser.add_argument("--seed", type=int, help="the first seed (default: 0)")
+    parser.add_argument("--jobs", type=int, help="how many processes (default: one for each core)")
+    parser.add_argument("--shrink-for", type=float, default=20, help="seconds for each failure (default: 20)")
+    options = parser.parse_args()
+    first, count = options.seed or 0, options.schedules or (10_000 if options.seed is None else 1)
+    if count == 1:
+        print(generate(first), *play(generate(first)).log, sep="\n")
+    counts, failures, began = Counter(), 0, time.monotonic()
+    with Pool(options.jobs, _collect_seldom) as pool:
+        results = pool.imap(partial(judge, shrink_for=options.shrink_for), range(first, first + count))
+        for done, (exercised, failure) in enumerate(results, 1):
+            counts += exercised
+            if failure:
+                failures += 1
+                print(failure, flush=True)
+            if done % 500 == 0:
+                print(f"{done} played", flush=True)
+    for name, times in sorted(counts.items()):
+        print(f"{times:8} {name}")
+    print(f"{failures} of {count} schedules broke a promise, in {time.monotonic() - began:.0f} s.")
+    return bool(failures)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

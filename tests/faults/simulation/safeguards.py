@@ -1,0 +1,136 @@
+"""Takes a safeguard away, by patching from outside, and gives a schedule that needs it."""
+
+from collections.abc import Callable
+from contextlib import contextmanager
+from dataclasses import dataclass
+from unittest.mock import AsyncMock, patch
+
+from steadyroll.activities.context import ActivityContext
+from steadyroll.activities.statefulset import delete_pods
+from steadyroll.backends import lookups
+from steadyroll.kube import pods
+from steadyroll.kube.kinds import PODS
+from steadyroll.statefulset.ledger import Ledger
+from steadyroll.statefulset.plan import planner
+from steadyroll.statefulset.plan.stages.lease import take_lease
+from steadyroll.statefulset.state import State
+from tests.faults.simulation.schedule import Move, Schedule, Setup
+
+
+@dataclass(frozen=True)
+class Safeguard:
+    taken_away: Callable
+    promise: str
+    schedule: Schedule
+
+
+def _no_ledger():
+    return patch.object(Ledger, "attempted", lambda ledger, *_: ledger)
+
+
+def _no_fresh_read():
+    async def as_planned(context, request, *_):
+        return request.state.ledger, list(request.step.pods)
+
+    return patch.object(delete_pods, "plan_again", as_planned)
+
+
+def _no_uid_precondition():
+    async def by_name(api, namespace, pod, how):
+        await api.request("DELETE", PODS.path(namespace, pod.pod), {})
+
+    return patch.object(delete_pods, "remove_pod", by_name)
+
+
+def _no_deadline():
+    return patch.object(ActivityContext, "check_deadline", lambda *_: None)
+
+
+def _no_confirmation():
+    return patch.object(ActivityContext, "confirm", AsyncMock())
+
+
+def _no_adoption():
+    return patch("steadyroll.statefulset.plan.stages.lease.adopt", lambda view, ledger, record: ledger)
+
+
+@contextmanager
+def _no_lease():
+    stages = tuple(stage for stage in planner.STAGES if stage is not take_lease)
+    with (
+        patch.multiple(planner, STAGES=stages, held_by=lambda *_: True),
+        patch.multiple(delete_pods, put_lease=AsyncMock(), held_by=lambda *_: True),
+    ):
+        yield
+
+
+@contextmanager
+def _no_claim_check():
+    """The dry run of a replacement looks at its claims too."""
+    with patch.object(lookups, "claim_risk", lambda _: None), patch.object(pods, "claim_risk", lambda _: None):
+        yield
+
+
+def _no_maintenance():
+    return patch.object(State, "with_maintenance", lambda state, *_: state)
+
+
+def _schedule(setup, *moves):
+    return Schedule(setup, moves)
+
+
+SAFEGUARDS = {
+    "ledger": Safeguard(
+        _no_ledger,
+        "budget",
+        _schedule(
+            Setup(maintenance=("a-2",), boot=3),
+            Move("land_late", 2, at="remove"),
+            Move("remove_maintenance", "a-2", at="remove"),
+        ),
+    ),
+    "fresh read": Safeguard(
+        _no_fresh_read,
+        "budget",
+        _schedule(Setup(), Move("evict", "a-0", at="plan")),
+    ),
+    "UID precondition": Safeguard(
+        _no_uid_precondition,
+        "updated",
+        _schedule(Setup(), Move("slow_request", 4, at="remove"), Move("evict", "a-2", at="remove")),
+    ),
+    # Each step is within its timeout, but together they outlast the time for which the ledger keeps the attempt.
+    "deadline": Safeguard(
+        _no_deadline,
+        "paused",
+        _schedule(
+            Setup(),
+            Move("slow_request", 9.5, at="plan"),
+            Move("slow_reply", 9.5, at="read"),
+            Move("land_late", 29, at="remove"),
+            Move("pause", at="read"),
+        ),
+    ),
+    # A worker that is frozen before it begins cannot tell the time, so its deadline does not help.
+    "confirmation": Safeguard(
+        _no_confirmation,
+        "paused",
+        _schedule(Setup(workers=2), Move("freeze", 50, at="begin"), Move("pause", at="begin")),
+    ),
+    "Lease": Safeguard(
+        _no_lease,
+        "delay",
+        _schedule(Setup(delay=8), Move("start", after=2)),
+    ),
+    "the Lease's record": Safeguard(
+        _no_adoption,
+        "delay",
+        _schedule(Setup(delay=8), Move("terminate", after=2), Move("start", after=2.1)),
+    ),
+    "claim check": Safeguard(
+        _no_claim_check,
+        "claims",
+        _schedule(Setup(claims="Retain"), Move("delete_claim", "a-1")),
+    ),
+    "maintenance entry": Safeguard(_no_maintenance, "maintenance", _schedule(Setup(maintenance=("a-1",)))),
+}

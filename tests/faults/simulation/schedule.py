@@ -1,0 +1,240 @@
+"""A schedule: a cluster, a rollout's input, and what happens to them when. It follows from a seed, and shrinks."""
+
+import random
+import time
+from dataclasses import dataclass, fields, replace
+
+from tests.faults.simulation.objects import CHURNING
+from tests.support.story import EVERY
+
+# Moves are made only this long.
+HORIZON = 30
+
+
+def _short(value):
+    given = [each.name for each in fields(value) if getattr(value, each.name) != each.default]
+    return f"{type(value).__name__}({', '.join(f'{name}={getattr(value, name)!r}' for name in given)})"
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Each default is the simplest choice. The sets are `a`, `b` and `c`, and several make the group `g`."""
+
+    sets: int = 1
+    replicas: int = 3
+    ordered: bool = False
+    takeover: bool = False
+    # Only with `takeover`.
+    partition: int = 0
+    min_ready: int = 0
+    # The sets' `whenScaled`, if they have claims.
+    claims: str | None = None
+    disruption_budget: int = 0
+    # The image whose pods admission refuses from the start, or EVERY.
+    refused: str | None = None
+    # Whether the worker has the right to create pods, and so to try a replacement in a dry run.
+    may_create: bool = True
+    boot: float = 1
+    stop: float = 0.2
+    controller_lag: float = 0.02
+    watch_lag: float = 0.01
+    workers: int = 1
+    # In workflow tasks.
+    continue_after: int = 1000
+    # How the rollout comes by its work: "template", "images" or "restart".
+    work: str = "template"
+    image: str = "v2"
+    budget: int = 1
+    delay: float = 0
+    removal: str = "evict"
+    order: str = "descending"
+    on_stall: str = "wait"
+    checkpoint: int = 0
+    maintenance: tuple[str, ...] = ()
+    # Pods whose node is down from the start.
+    sick: tuple[str, ...] = ()
+
+    __repr__ = _short
+
+
+@dataclass(frozen=True)
+class Move:
+    """`do` happens `after` seconds from the `nth` time that the point `at` is reached.
+
+    The points of a removal are, in order: plan, begin, read, record, confirm, remove, report. The others are start,
+    look (a wait lists pods), decide (a wait returns), and the writes lease, patch and create.
+    """
+
+    do: str
+    arg: object = None
+    at: str = "start"
+    nth: int = 1
+    after: float = 0
+
+    __repr__ = _short
+
+
+@dataclass(frozen=True)
+class Schedule:
+    setup: Setup
+    moves: tuple[Move, ...]
+    # For latencies, and for which worker takes a task.
+    seed: int = 0
+
+
+REQUEST_FAULTS = (
+    *("lose_request", "lose_reply", "land_late", "slow_request", "slow_reply"),
+    *("retry", "repeat", "throttle"),
+)
+_REQUESTS = ("read", "record", *["remove"] * 8, "look", "lease", "patch", "create")
+_POINTS = (*_REQUESTS, "plan", "begin", "confirm", "report", "decide", "start", "start")
+
+
+def generate(seed):
+    rng = random.Random(seed)
+    setup = _setup(rng)
+    moves = [move for _ in range(rng.randint(1, 3)) for move in _incident(rng, setup)]
+    if setup.partition or rng.random() < 0.4:
+        moves += _upset(rng, setup)
+    return Schedule(setup, tuple(moves), seed)
+
+
+def _pod(rng, sets, replicas):
+    return f"{rng.choice('abc'[:sets])}-{rng.randrange(replicas)}"
+
+
+def _setup(rng):
+    def one(*choices):
+        return rng.choice(choices)
+
+    sets = one(1, 1, 1, 1, 2, 2, 3)
+    replicas = one(3, 3, 4, 5) if sets == 1 else one(2, 2, 3) if sets == 2 else 2
+    takeover, marked = one(False, False, True), one((), (), (_pod(rng, sets, replicas),))
+    partition = one(0, rng.randrange(1, replicas)) if takeover else 0
+    # A partition is there to try a release that may be bad.
+    image = one(*["v2"] * (3 if partition else 8), "bad", "bad", CHURNING)
+    return Setup(
+        sets=sets,
+        replicas=replicas,
+        ordered=one(False, True),
+        takeover=takeover,
+        partition=partition,
+        min_ready=one(0, 0, 0, 2),
+        claims=one(None, None, "Retain", "Delete"),
+        disruption_budget=one(0, 0, 0, 1, 2),
+        refused=one(*[None] * 14, image, EVERY),
+        may_create=one(True, True, True, False),
+        boot=one(0.3, 1, 3),
+        stop=one(0.05, 0.2, 2),
+        controller_lag=one(0.02, 0.02, 0.7),
+        watch_lag=one(0.01, 0.01, 0.5, 2),
+        workers=one(1, 2),
+        continue_after=one(1000, 1000, 6, 15),
+        work=one("images" if partition else "template", "images", "images" if takeover else "template", "restart"),
+        image=image,
+        budget=one(1, 1, 2, 3),
+        delay=one(0, 0, 2, 5),
+        removal=one("evict", "evict", "delete"),
+        order=one("descending", "descending", "ascending"),
+        on_stall=one("wait", "rollback", "rollback", "fail"),
+        checkpoint=one(0, 0, 0, 0, 0, 1),
+        maintenance=marked,
+        sick=one((), marked),
+    )
+
+
+def _incident(rng, setup):
+    """A fault, and what people and the cluster do around it. Faults that come alone break little."""
+    creates = setup.ordered and setup.sick
+    at = rng.choice([point for point in _POINTS if creates or point != "create"])
+    nth = 1 if at == "start" else rng.randint(1, 8) if at == "decide" else rng.choice((1, 1, 1, 2, 2, 3))
+    after = round(rng.uniform(0, 12), 2) if at == "start" else 0
+    seconds = rng.choice((0.5, 2.5, 4, 8, 15, 28))
+    faults = [("crash", rng.choice((0.5, 4))), ("freeze", seconds), ("freeze", rng.choice((seconds, 50)))]
+    faults += [(rng.choice(("api_down", "temporal_down", "stale_pods", "stale_sets")), seconds)] * 2
+    if at in _REQUESTS:
+        faults += [(fault, seconds) for fault in (*REQUEST_FAULTS, *["land_late"] * 4)]
+    if at == "plan":
+        faults += [("slow_request", seconds)] * 3
+    yield Move(*rng.choice(faults), at, nth, after)
+    for _ in range(rng.randint(1, 4)):
+        after = round(after + rng.choice((0, 0, 0.02, 0.3, 1, 4)), 2)
+        for later, (do, arg) in enumerate(_deed(rng, setup)):
+            yield Move(do, arg, at, nth, round(after + later * rng.choice((0.01, 1, 6)), 2))
+
+
+def _upset(rng, setup):
+    """What the cluster does while the first pods are being replaced. At other times most of it is harmless."""
+    name, replicas = rng.choice("aabc"[: setup.sets + 1]), setup.replicas
+    choices = [
+        [("scale", (name, replicas - 1)), ("scale", (name, replicas))],
+        [("scale", (name, replicas - 1))],
+        [("scale", (name, replicas + 1))],
+        [("refuse", EVERY), ("admit", None)],
+        *[[("evict", f"{name}-0")]] * (8 if setup.partition else 1),
+    ]
+    if setup.sets > 1:
+        choices += [[(how, name), ("create_set", name)] for how in ("orphan_set", "delete_set")]
+    nth, after = rng.choice((1, 1, 2)), rng.choice((0.1, setup.stop + setup.boot, setup.stop + setup.boot + 1))
+    for do, arg in rng.choice(choices):
+        yield Move(do, arg, "remove", nth, round(after, 2))
+        after += rng.choice((0.5, 1.5, 4, 10, 25))
+
+
+def _deed(rng, setup):
+    pod = _pod(rng, setup.sets, setup.replicas)
+    marked = rng.choice(setup.maintenance or (pod,))
+    return rng.choice(
+        (
+            [("pause", None)],
+            [("pause", None), ("resume", None)],
+            [("brake", pod[0]), ("unbrake", pod[0])][: rng.randint(1, 2)],
+            [("add_maintenance", pod)],
+            [("add_maintenance", pod), ("remove_maintenance", pod)],
+            [("add_maintenance", pod), ("sicken", pod)],
+            [("annotate_maintenance", pod)],
+            [("remove_maintenance", marked)],
+            [("heal", marked), ("remove_maintenance", marked)],
+            [("set_budget", rng.randint(1, 3))],
+            [("set_delay", rng.choice((0, 3, 8)))],
+            [("cancel", None), ("start", None)],
+            [("terminate", None), ("start", rng.choice((None, None, "undo", "release")))],
+            [("terminate", None), ("start", None)],
+            [("reset", rng.randint(0, 12))],
+            [("reset", rng.randint(0, 4))],
+            [("start", None)],
+            [("evict", pod)],
+            [("evict", pod)],
+            [("flap", pod)],
+            [("sicken", pod), ("heal", pod)][: rng.randint(1, 2)],
+            [("scale", (pod[0], rng.randint(1, setup.replicas + 2)))],
+            [("scale", (pod[0], setup.replicas - 1)), ("scale", (pod[0], setup.replicas))][: rng.randint(1, 2)],
+            [("edit", (pod[0], rng.choice(("v1", "v3", "v3", "v3", "bad2", CHURNING))))],
+            [("refuse", rng.choice((EVERY, setup.image))), ("admit", None)][: rng.randint(1, 2)],
+            [(rng.choice(("orphan_set", "delete_set")), pod[0]), ("create_set", pod[0])][: rng.randint(1, 2)]
+            if setup.sets > 1 or rng.random() < 0.3
+            else [("evict", f"{pod[0]}-0")],
+            [("delete_claim", pod)] if setup.claims else [("flap", pod)],
+            [("revert_strategy", pod[0])] if setup.takeover else [("evict", pod)],
+        )
+    )
+
+
+def shrink(schedule, fails, seconds=20):
+    """A schedule that still `fails`, and is as simple as it can be made in that much CPU time."""
+    end = time.process_time() + seconds
+    while simpler := next((each for each in _simpler(schedule) if time.process_time() < end and fails(each)), None):
+        schedule = simpler
+    return schedule
+
+
+def _simpler(schedule):
+    setup, moves = schedule.setup, schedule.moves
+    for index in range(len(moves)):
+        yield replace(schedule, moves=moves[:index] + moves[index + 1 :])
+    for each in fields(setup):
+        if getattr(setup, each.name) != each.default:
+            yield replace(schedule, setup=replace(setup, **{each.name: each.default}))
+    for index, move in enumerate(moves):
+        if move.nth > 1:
+            yield replace(schedule, moves=(*moves[:index], replace(move, nth=1), *moves[index + 1 :]))

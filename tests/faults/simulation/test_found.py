@@ -1,0 +1,117 @@
+"""Shrunk schedules that once broke a promise."""
+
+import pytest
+
+from tests.faults.simulation.objects import CHURNING
+from tests.faults.simulation.schedule import Move, Schedule, Setup
+from tests.faults.simulation.world import play
+from tests.support.story import EVERY
+
+
+def at_removal(do, arg=None, after=0, nth=1):
+    return Move(do, arg, at="remove", nth=nth, after=after)
+
+
+LATE = at_removal("land_late", 8)
+
+FOUND = {
+    "a reset run is not paused while the former run's removal may land": (
+        Setup(),
+        (LATE, at_removal("pause"), at_removal("reset", 3, after=1)),
+    ),
+    "a successor is not paused while its predecessor's removal may land": (
+        Setup(),
+        (LATE, at_removal("terminate"), at_removal("start", after=1), at_removal("pause", after=1)),
+    ),
+    "a successor is not cancelled while its predecessor's removal may land": (
+        Setup(),
+        (LATE, at_removal("terminate"), at_removal("start", after=1), at_removal("cancel", after=1)),
+    ),
+    "a replacement that was unready between two rollouts serves the delay again": (
+        Setup(delay=5),
+        (at_removal("cancel", after=2), at_removal("flap", "a-2", after=4), at_removal("start", after=7)),
+    ),
+    "a repair that a disruption budget refuses names the way out": (
+        Setup(image="bad", disruption_budget=1),
+        (at_removal("evict", "a-1", after=2), at_removal("edit", ("a", "v1"), after=6)),
+    ),
+    "a pod that could not be created again names the way out": (
+        Setup(ordered=True, claims="Retain", maintenance=("a-0",), sick=("a-0",)),
+        (Move("delete_claim", "a-2"),),
+    ),
+    "a cancelled successor shuts out a removal that its predecessor has yet to record": (
+        Setup(),
+        (
+            Move("slow_request", 2, at="record"),
+            Move("terminate", at="record", after=0.2),
+            Move("start", at="record", after=0.3),
+            Move("cancel", at="record", after=0.3),
+        ),
+    ),
+    "a reset to just after a continue-as-new does not take the Lease for adopted": (
+        Setup(replicas=5, continue_after=10),
+        (at_removal("land_late", 8, nth=5), at_removal("pause", nth=5), at_removal("reset", 99, after=1, nth=5)),
+    ),
+    "a reset to an earlier pause does not report that pause": (
+        Setup(),
+        (
+            at_removal("pause", after=0.3),
+            at_removal("resume", after=4),
+            at_removal("land_late", 8, nth=2),
+            at_removal("pause", nth=2),
+            at_removal("reset", 3, after=1, nth=2),
+        ),
+    ),
+    "a removal that thaws after its timeout leaves the Lease alone": (
+        Setup(workers=2, delay=8),
+        (Move("freeze", 15, at="begin"),),
+    ),
+    "a reset to earlier maintenance does not report its pod as skipped": (
+        Setup(maintenance=("a-2",), boot=3),
+        (
+            at_removal("remove_maintenance", "a-2", after=2),
+            at_removal("land_late", 8, nth=2),
+            at_removal("add_maintenance", "a-2", nth=2),
+            at_removal("reset", 5, after=1, nth=2),
+        ),
+    ),
+    "no pod goes once admission refuses its replacement": (Setup(), (at_removal("refuse", EVERY, after=0.6),)),
+    "one pod goes alone where no dry run is allowed": (Setup(refused="v2", may_create=False, budget=3), ()),
+    "a set that is deleted holds the others back": (Setup(sets=2, replicas=2), (at_removal("orphan_set", "a", 0.1),)),
+    "a surplus pod is down until it is gone": (Setup(sets=2, stop=4), (Move("scale", ("b", 2)),)),
+    "a replacement that is scaled away and back serves the delay": (
+        Setup(delay=8),
+        (at_removal("scale", ("a", 2), after=2), at_removal("scale", ("a", 3), after=3)),
+    ),
+    "a replacement that keeps failing is a stall": (Setup(image=CHURNING), ()),
+    "a bad pod that came from a drain is a stall": (Setup(image="bad"), (Move("evict", "a-0"),)),
+    "a rollback restores a pod that a drain has updated below the partition": (
+        Setup(takeover=True, partition=2, work="images", image="bad", on_stall="rollback"),
+        (at_removal("evict", "a-0", after=1),),
+    ),
+    "a zone that drains have put on the bad revision altogether is a stall": (
+        Setup(sets=2, replicas=2, image="bad"),
+        (Move("evict", "a-0"), Move("evict", "a-1")),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FOUND)
+def test_that(name):
+    result = play(Schedule(*FOUND[name]))
+    assert result.broken == [], "\n".join(result.log)
+
+
+def test_a_terminate_during_a_slow_read_spares_the_pod():
+    moves = (Move("slow_reply", 0.5, at="read"), Move("terminate", at="read", after=0.2))
+    log = play(Schedule(Setup(), moves)).log
+    removers = {line.split()[1] for line in log if "remove answers" in line}
+    assert removers == {"run-1:"}, "\n".join(log)
+
+
+@pytest.mark.parametrize("fault", ["freeze", "land_late"])
+@pytest.mark.parametrize(("stop", "phase"), [("pause", "Paused"), ("cancel", "Cancelled")])
+def test_no_takeover_lands_after_the_rollout_has_stopped(fault, stop, phase):
+    moves = (Move(fault, 8, at="patch"), Move(stop, at="patch"))
+    log = "\n".join(play(Schedule(Setup(work="images", takeover=True, workers=2), moves)).log)
+    assert log.index("run-0: patch answers 200") < log.index(f"run-0 is {phase}"), log

@@ -1,0 +1,15 @@
+"""Each safeguard is needed: a schedule that passes with it breaks a promise without it."""
+
+import pytest
+
+from tests.faults.simulation.safeguards import SAFEGUARDS
+from tests.faults.simulation.world import play
+
+
+@pytest.mark.parametrize("name", SAFEGUARDS)
+def test_a_promise_breaks_without_the(name):
+    safeguard = SAFEGUARDS[name]
+    assert play(safeguard.schedule).broken == []
+    with safeguard.taken_away():
+        result = play(safeguard.schedule)
+    assert safeguard.promise in result.promises, "\n".join(result.log)

@@ -1,0 +1,49 @@
+"""A quick run of seeded schedules. `python -m tests.faults.simulation` plays many more."""
+
+from collections import Counter
+from unittest.mock import patch
+
+from steadyroll.backends import lookups
+from tests.faults.simulation import temporal
+from tests.faults.simulation.safeguards import SAFEGUARDS
+from tests.faults.simulation.schedule import Move, Schedule, Setup, generate, shrink
+from tests.faults.simulation.world import play
+
+
+def test_no_schedule_breaks_a_promise():
+    counts = Counter()
+    for seed in range(30):
+        result = play(generate(seed))
+        assert result.broken == [], f"Replay and shrink it with: python -m tests.faults.simulation --seed {seed}"
+        counts += result.counts
+    assert counts["pods removed"] > 60
+    assert all(counts[f"move {move}"] for move in ("land_late", "freeze", "crash", "terminate", "reset", "evict"))
+
+
+def test_a_rollout_that_fails_for_good_has_no_way_out():
+    async def unknown(*_):
+        return "unknown"
+
+    with patch.object(lookups, "holder_status", unknown):
+        result = play(Schedule(Setup(), (Move("terminate", after=1),)))
+    assert [each.promise for each in result.broken] == ["ending"]
+    assert "is Failed" in result.broken[0].detail
+
+
+def test_a_rollout_that_does_not_come_to_rest_is_cut_short():
+    with patch.object(temporal, "_MAX_TASKS", 5):
+        assert play(Schedule(Setup(), ())).broken[0].promise == "livelock"
+
+
+def test_a_seed_replays_exactly():
+    assert play(generate(3)).log == play(generate(3)).log != play(generate(4)).log
+
+
+def test_a_failure_shrinks_to_its_cause():
+    safeguard = SAFEGUARDS["fresh read"]
+    noise = (Move("lose_reply", 1, at="lease"), Move("flap", "a-1", after=5))
+    noisy = Schedule(Setup(workers=2, claims="Retain"), (*noise, *safeguard.schedule.moves))
+    with safeguard.taken_away():
+        small = shrink(noisy, lambda schedule: safeguard.promise in play(schedule).promises)
+    assert small == safeguard.schedule
+    assert shrink(noisy, lambda _: True, seconds=0) == noisy

@@ -1,0 +1,125 @@
+"""The chart as text: what it grants, what it refuses, and what is generated from it."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from steadyroll.core.permissions import FEATURES, Permission
+from steadyroll.model.reasons import Reason
+from tests.integration.deploy import chart
+from tests.support.worker import ROOT
+
+OPTIONAL = [feature for feature in FEATURES if feature.chart_value]
+EVERYTHING = {
+    "namespaces": ["shop"],
+    "watch": ["shop"],
+    "rights": {feature.chart_value: True for feature in OPTIONAL},
+    "temporal": {
+        "address": "temporal.test:7233",
+        "apiKeySecret": {"name": "cloud"},
+        "tls": {"serverName": "temporal.test", "caSecret": {"name": "authority"}, "clientSecret": "client"},
+    },
+    "prometheus": {
+        "url": "http://prometheus.test",
+        "tokenSecret": {"name": "reader"},
+        "headers": {"X-Scope-OrgID": "a,b"},
+        "headersSecret": "headers",
+    },
+    "monitoring": {"podMonitor": True, "alerts": True, "labels": {"release": "monitoring"}},
+    "podLabels": {"team": "platform"},
+    "tolerations": [{"operator": "Exists"}],
+}
+
+
+def granted(role):
+    return {
+        Permission(verb, resource, group)
+        for rule in role["rules"]
+        for verb in rule["verbs"]
+        for resource in rule["resources"]
+        for group in rule["apiGroups"]
+    }
+
+
+@pytest.mark.parametrize("ability", [None, *OPTIONAL], ids=lambda feature: feature and feature.chart_value)
+async def test_a_value_grants_the_rights_of_its_ability_and_no_other(feature):
+    [role] = await chart.objects("Role", {"rights": {feature.chart_value: True}} if feature else {})
+    expected = [each for each in FEATURES if each is feature or not each.chart_value]
+    assert granted(role) == {permission for each in expected for permission in each.permissions}
+
+
+async def test_no_value_grants_secrets_or_anything_beyond_the_named_namespaces():
+    rendered = [each for each in yaml.safe_load_all(await chart.render(EVERYTHING)) if each]
+    assert not [each for each in rendered if each["kind"].startswith("Cluster") or each["kind"] == "Secret"]
+    roles = {each["metadata"]["namespace"]: granted(each) for each in rendered if each["kind"] == "Role"}
+    assert set(roles) == {"steadyroll", "shop"}
+    assert not {permission.resource for permission in roles["shop"]} & {"secrets", "*"}
+    defaults = yaml.safe_load((chart.CHART / "values.yaml").read_text())["rights"]
+    assert defaults == {feature.chart_value: False for feature in OPTIONAL}
+
+
+async def test_credentials_come_from_secrets():
+    [deployment] = await chart.objects("Deployment", EVERYTHING)
+    pod = deployment["spec"]["template"]["spec"]
+    [container] = pod["containers"]
+    env = {each.pop("name"): each for each in container["env"]}
+    assert env["TEMPORAL_API_KEY"] == {"valueFrom": {"secretKeyRef": {"name": "cloud", "key": "api-key"}}}
+    secrets = {volume["name"]: volume["secret"]["secretName"] for volume in pod["volumes"]}
+    mounted = {mount["mountPath"]: secrets[mount["name"]] for mount in container["volumeMounts"]}
+    paths = re.findall(r'(/secrets/[-\w]+)/?([-.\w]*)"', json.dumps([container["args"], env]))
+    assert {(mounted[folder], file) for folder, file in paths} == {
+        ("authority", "ca.crt"),
+        ("client", "tls.crt"),
+        ("client", "tls.key"),
+        ("reader", "token"),
+        ("headers", ""),
+    }
+
+
+@pytest.mark.parametrize(
+    ("values", "says"),
+    [
+        ({"taskQueue": ""}, "Set taskQueue"),
+        ({"temporal": {}}, "Set temporal.address"),
+        ({"temporal": {"address": "https://temporal"}}, "/temporal/address"),
+        ({"replica": 3}, "'replica' not allowed"),
+        ({"rights": {"deletePod": True}}, "'deletePod' not allowed"),
+        ({"rights": {"deletePods": "no"}}, "/rights/deletePods"),
+        ({"temporal": {"address": "a:1", "tls": {"enable": True}}}, "'enable' not allowed"),
+        ({"namespaces": ["*"]}, "/namespaces/0"),
+        ({"watch": ["shop"]}, "Add it to namespaces"),
+        ({"prometheus": {"headersSecret": "headers"}}, "Set prometheus.url"),
+        ({"prometheus": {"url": "http://me:password@prometheus"}}, "/prometheus/url"),
+        ({"prometheus": {"url": "http://prometheus", "headers": {"Authorization": "x"}}}, "headersSecret"),
+    ],
+)
+async def test_a_bad_value_is_refused_by_name(values, says):
+    done = await chart.template(chart.REQUIRED | values)
+    assert done.returncode
+    assert says in done.stderr
+
+
+async def test_the_plain_files_are_the_charts():
+    for path, text in (await chart.generated()).items():
+        assert path.read_text() == text, "Run: make manifests"
+
+
+def test_the_runbook_has_an_entry_for_every_reason_and_alert():
+    runbook = (ROOT / "docs/runbook.md").read_text()
+    rollouts, watcher = runbook.split("\n## The watcher")
+    entry = re.compile(r"(?m)^\| `(\w+)` \| \S.* \| \S.* \|$")
+    assert set(entry.findall(rollouts)) == {*Reason, "Terminated"}
+    package = ROOT / "src/steadyroll"
+    source = "".join(path.read_text() for path in (package / "plan/survey.py", *package.glob("watcher/*.py")))
+    assert set(entry.findall(watcher)) == set(re.findall(r'(?:Complaint|_stuck)\(\s*[^"\n]*,\s*"(\w+)"', source))
+    [group] = yaml.safe_load((ROOT / "deploy/prometheus/alerts.yaml").read_text())["groups"]
+    links = {rule["annotations"]["runbook_url"] for rule in group["rules"]}
+    assert links == {f"docs/runbook.md#{title.lower()}" for title in re.findall(r"(?m)^### (Steadyroll\w+)$", runbook)}
+
+
+def test_the_default_image_is_that_of_the_documented_build():
+    image = yaml.safe_load((chart.CHART / "values.yaml").read_text())["image"]
+    assert f"--tag {image} ." in (ROOT / "docs/install.md").read_text()
+    assert f'version = "{image.partition(":")[2]}"' in (ROOT / "pyproject.toml").read_text()
