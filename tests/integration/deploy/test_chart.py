@@ -43,7 +43,7 @@ def granted(role):
     }
 
 
-@pytest.mark.parametrize("ability", [None, *OPTIONAL], ids=lambda feature: feature and feature.chart_value)
+@pytest.mark.parametrize("feature", [None, *OPTIONAL], ids=lambda feature: feature and feature.chart_value)
 async def test_a_value_grants_the_rights_of_its_ability_and_no_other(feature):
     [role] = await chart.objects("Role", {"rights": {feature.chart_value: True}} if feature else {})
     expected = [each for each in FEATURES if each is feature or not each.chart_value]

@@ -4,7 +4,7 @@ import asyncio
 
 from steadyroll.model.target import Target
 from steadyroll.sandbox.temporal import TemporalServer
-from steadyroll.watcher.decide import Latest
+from steadyroll.watcher.decide import LatestRun
 from steadyroll.watcher.runs import Runs
 from tests.integration.watcher.watching import AUTO
 from tests.support.waiting import until
@@ -53,7 +53,7 @@ async def test_a_second_start_with_one_ticket_is_void_even_after_the_first_has_c
     assert await runs.start("StatefulSetRollout", target, {}, "first")
     assert not await runs.start("StatefulSetRollout", target, {}, "second")
     await (await watching.latest()).handle.cancel()
-    assert await runs.latest(target) == Latest(open=True, ticket="first", cancelling=True)
+    assert await runs.latest(target) == LatestRun(open=True, ticket="first", cancelling=True)
     await (await watching.latest()).handle.terminate()
 
     await runs.start("StatefulSetRollout", target, {}, "first")
