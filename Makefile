@@ -6,7 +6,7 @@ READY := .venv/.ready
 # The tests start some hundred processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench chaos simulate histories manifests alerts image-steps checkout
+.PHONY: demo test lint bench chaos simulate histories manifests docs alerts image-steps checkout
 
 demo: $(READY)
 	$(BIN)/steadyroll demo
@@ -36,6 +36,9 @@ histories: $(READY)
 
 manifests: $(READY)
 	$(BIN)/python -m tests.integration.deploy.chart
+
+docs: $(READY)
+	$(BIN)/python -m tests.docs.generate
 
 alerts:
 	$(PROMTOOL) check rules deploy/prometheus/alerts.yaml

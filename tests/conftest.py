@@ -167,9 +167,9 @@ async def start_worker(cluster, temporal, task_queue):
     """It depends on `temporal` for that fixture's clean-up of the queue."""
     workers = []
 
-    async def start(*args, kubeconfig=None, env=None, wait=True):
+    async def start(*args, kubeconfig=None, env=None, wait=True, **where):
         env = cluster.env | {"KUBECONFIG": str(kubeconfig or cluster.kubeconfig)} | (env or {})
-        worker = WorkerProcess(task_queue, *args, env=env, log=cluster.folder / f"worker-{len(workers)}.log")
+        worker = WorkerProcess(task_queue, *args, env=env, log=cluster.folder / f"worker-{len(workers)}.log", **where)
         workers.append(worker)
         await worker.start(wait=wait)
         return worker

@@ -11,10 +11,10 @@ POLLING = "Serving task queue"
 
 
 class WorkerProcess:
-    def __init__(self, task_queue, *args, env, log):
+    def __init__(self, task_queue, *args, env, log, root=ROOT):
         self.task_queue = task_queue
         command = [sys.executable, "worker.py", "--task-queue", task_queue, *args]
-        self.process = Child("The worker", command, log=log, env=env | {"PYTHONUNBUFFERED": "1"}, cwd=ROOT)
+        self.process = Child("The worker", command, log=log, env=env | {"PYTHONUNBUFFERED": "1"}, cwd=root)
         log.touch()
 
     @property

@@ -16,14 +16,12 @@ from steadyroll.statefulset.lookups import Admission, CreationRefusal, QuotaLimi
 
 
 async def dry_run(api: Api, namespace: str, replacement: Replacement) -> Admission:
-    """Of the pod as the StatefulSet controller would send it. It needs no other right than to create pods."""
+    """Of the pod as the StatefulSet controller would send it. It needs no other permission than to create pods."""
     if not await may(api, namespace, CREATE_PODS):
         return Admission(tried=False)
     if (found := await _manifest(api, namespace, replacement)) is None:
         return Admission(tried=False)
     sts, pod = found
-    # Some clusters ask for one more right to set this, and no policy cares for it.
-    del pod["metadata"]["ownerReferences"][0]["blockOwnerDeletion"]
     try:
         with suppress(Denied):
             await create_claims(api, namespace, sts, replacement.pod, dry_run=True)
@@ -57,7 +55,24 @@ async def tightest_quota(api: Api, namespace: str, replacement: Replacement) -> 
     new, old = await asyncio.gather(
         _manifest(api, namespace, replacement), api.get(PODS.path(namespace, replacement.pod))
     )
-    return quotas.tightest(found, old["spec"], new[1]["spec"]) if new and old else None
+    if not (new and old):
+        return None
+    admitted = await _admitted_spec(api, namespace, new[1])
+    return quotas.tightest(found, old["spec"], admitted or quotas.estimate(old["spec"], new[1]["spec"]))
+
+
+async def _admitted_spec(api: Api, namespace: str, pod: Json) -> Json | None:
+    """With what LimitRanges, a RuntimeClass and webhooks add. Only a dry run under an unused name returns it."""
+    if not await may(api, namespace, CREATE_PODS):
+        return None
+    del pod["metadata"]["name"]
+    try:
+        spec: Json = (await api.request("POST", PODS.path(namespace), pod, params={"dryRun": "All"}))["spec"]
+    except Refused as error:
+        if is_transient(error):
+            raise
+        return None
+    return spec
 
 
 async def _manifest(api: Api, namespace: str, replacement: Replacement) -> tuple[Json, Json] | None:
@@ -73,7 +88,10 @@ async def _manifest(api: Api, namespace: str, replacement: Replacement) -> tuple
         return None
     for container in (*template["spec"]["containers"], *template["spec"].get("initContainers", ())):
         container["image"] = dict(replacement.images).get(container["name"], container.get("image"))
-    return sts, pod_manifest(sts, template, replacement.pod, replacement.revision)
+    pod = pod_manifest(sts, template, replacement.pod, replacement.revision)
+    # Some clusters ask for one more permission to set this, and no policy depends on it.
+    del pod["metadata"]["ownerReferences"][0]["blockOwnerDeletion"]
+    return sts, pod
 
 
 async def _refusal(api: Api, namespace: str, pod: str, error: Refused) -> str | None:

@@ -20,19 +20,65 @@ def fits_without(refusal: str, old: Json) -> bool:
         for part in found.groups()
     )
     freed = _usage(old)
-    return all(used.get(name, 0) - freed[name] + amount <= limited.get(name, 0) for name, amount in requested.items())
+    # A quota that counts less than the old pod uses has a scope that leaves that pod out.
+    return all(
+        (rest := used.get(name, 0) - freed[name]) >= 0 and rest + amount <= limited.get(name, 0)
+        for name, amount in requested.items()
+    )
 
 
 def tightest(quotas: Iterable[Json], old: Json, new: Json) -> QuotaLimit | None:
-    """The quota that lets the fewest pods change from the spec `old` to `new`. One with scopes is not judged."""
-    before, after, limits = _usage(old), _usage(new), []
+    """The quota that lets the fewest pods change from the spec `old` to `new`."""
+    limits = []
     for quota in quotas:
-        spec, status = quota.get("spec", {}), quota.get("status", {})
-        for name, hard in {} if spec.get("scopes") or spec.get("scopeSelector") else status.get("hard", {}).items():
-            if (growth := after[name] - before[name]) > 0:
-                free = _quantity(hard) - _quantity(status.get("used", {}).get(name, "0"))
-                limits.append(QuotaLimit(quota["metadata"]["name"], name, max(0, int(free // growth))))
+        before, after = (_usage(spec) if _covers(quota, spec) else {} for spec in (old, new))
+        status = quota.get("status", {})
+        for name, hard in status.get("hard", {}).items():
+            if not after.get(name):
+                continue
+            growth = after[name] - before.get(name, 0)
+            free = _quantity(hard) - _quantity(status.get("used", {}).get(name, "0"))
+            if growth > 0 or growth > free:
+                pods = int(free // growth) if free >= growth else 0
+                limits.append(QuotaLimit(quota["metadata"]["name"], name, pods))
     return min(limits, key=lambda each: each.pods, default=None)
+
+
+def estimate(old: Json, template: Json) -> Json:
+    """Where the template sets nothing, admission will probably add again what it added to the old pod."""
+    resources = {each["name"]: each.get("resources") for each in old["containers"]}
+    containers = [
+        {"resources": each.get("resources") or resources.get(each["name"])} for each in template["containers"]
+    ]
+    overhead = old.get("overhead", {}) if old.get("runtimeClassName") == template.get("runtimeClassName") else {}
+    return {
+        "priorityClassName": old.get("priorityClassName"),
+        "overhead": overhead,
+        **template,
+        "containers": containers,
+    }
+
+
+def _covers(quota: Json, spec: Json) -> bool:
+    """Whether the quota's scopes count a pod with this spec."""
+    selectors = [{"scopeName": scope} for scope in quota.get("spec", {}).get("scopes", ())]
+    selectors += quota.get("spec", {}).get("scopeSelector", {}).get("matchExpressions", ())
+    return all(_matches(selector, spec) for selector in selectors)
+
+
+def _matches(selector: Json, spec: Json) -> bool:
+    match selector["scopeName"]:
+        case "BestEffort" | "NotBestEffort" as scope:
+            usage = _usage({**spec, "overhead": {}})
+            return bool(usage["cpu"] or usage["memory"]) == (scope == "NotBestEffort")
+        case "PriorityClass":
+            name, operator = spec.get("priorityClassName"), selector.get("operator", "Exists")
+            found = name in selector["values"] if operator in ("In", "NotIn") else bool(name)
+            return found == (operator in ("In", "Exists"))
+        case "CrossNamespacePodAffinity":
+            return bool(re.search(r"'(namespaces|namespaceSelector)':", str(spec.get("affinity"))))
+    # A StatefulSet's pods cannot have a deadline, so none is Terminating. The remaining scope is for claims.
+    return bool(selector["scopeName"] == "NotTerminating")
 
 
 def _usage(spec: Json) -> Mapping[str, Decimal]:
@@ -47,6 +93,9 @@ def _usage(spec: Json) -> Mapping[str, Decimal]:
     for part in (*init, spec):
         for name, amount in _amounts(part).items():
             usage[name] = max(usage[name], amount)
+    for name, amount in spec.get("overhead", {}).items():
+        usage[f"requests.{name}"] += _quantity(amount)
+        usage[f"limits.{name}"] += _quantity(amount) if usage[f"limits.{name}"] else 0
     usage.update({name.removeprefix("requests."): amount for name, amount in usage.items()})
     usage["pods"] = usage["count/pods"] = Decimal(1)
     return usage

@@ -1,4 +1,4 @@
-"""Every reason code, with its phase. `docs/runbook.md` says what to do about each."""
+"""Every reason code, with its phase. One that needs a person is in `docs/runbook.md`, and any other has a note here."""
 
 from enum import StrEnum
 from typing import Self
@@ -8,28 +8,33 @@ from steadyroll.model.progress import Phase
 
 class Reason(StrEnum):
     phase: Phase
+    note: str
 
-    def __new__(cls, code: str, phase: Phase = Phase.ROLLING) -> Self:
+    def __new__(cls, code: str, phase: Phase, note: str = "") -> Self:
         reason = str.__new__(cls, code)
         reason._value_ = code
-        reason.phase = phase
+        reason.phase, reason.note = phase, note
         return reason
 
-    STARTING = "Starting"
-    RESUMING = "Resuming"
-    UPDATING_SET = "UpdatingSet"
-    WAITING_FOR_CONTROLLER = "WaitingForController"
-    WAITING_FOR_POD = "WaitingForPod"
-    DELAY = "Delay"
-    SET_DELAY = "SetDelay"
-    GATE_INTERVAL = "GateInterval"
-    WAITING_FOR_DISRUPTION_BUDGET = "WaitingForDisruptionBudget"
-    REMOVAL_PENDING = "RemovalPending"
-    CREATING_POD = "CreatingPod"
-    RETRYING = "Retrying"
-    ROLLING_BACK = "RollingBack"
-    APPLYING_LIMITS = "ApplyingLimits"
-    RESTARTING = "Restarting"
+    STARTING = "Starting", Phase.ROLLING, "It reads the cluster and takes the Lease."
+    RESUMING = "Resuming", Phase.ROLLING, "It has been resumed, and has yet to plan."
+    UPDATING_SET = "UpdatingSet", Phase.ROLLING, "It writes a takeover, images or the hand-back to a set."
+    WAITING_FOR_CONTROLLER = "WaitingForController", Phase.ROLLING, "Kubernetes has yet to observe the latest spec."
+    WAITING_FOR_POD = "WaitingForPod", Phase.ROLLING, "A removed pod's replacement is not available yet."
+    DELAY = "Delay", Phase.ROLLING, "It waits for `delay` or `minReadySeconds`."
+    SET_DELAY = "SetDelay", Phase.ROLLING, "It waits between two sets of a group."
+    GATE_INTERVAL = "GateInterval", Phase.ROLLING, "It waits for metrics from after the last replacement."
+    WAITING_FOR_DISRUPTION_BUDGET = "WaitingForDisruptionBudget", Phase.ROLLING, "A PodDisruptionBudget is used up."
+    REMOVAL_PENDING = "RemovalPending", Phase.ROLLING, "It cannot pause or close while a request may still take effect."
+    CREATING_POD = "CreatingPod", Phase.ROLLING, "It creates a pod that `OrderedReady` blocks."
+    RETRYING = "Retrying", Phase.ROLLING, "A write failed, and it plans again."
+    ROLLING_BACK = "RollingBack", Phase.ROLLING, "It restores the former revision."
+    APPLYING_LIMITS = (
+        "ApplyingLimits",
+        Phase.ROLLING,
+        "It writes limits to a version's Deployment, which restarts no pod.",
+    )
+    RESTARTING = "Restarting", Phase.ROLLING, "Kubernetes replaces one version's pods."
 
     PAUSED = "Paused", Phase.PAUSED
     PAUSED_BY_ANNOTATION = "PausedByAnnotation", Phase.PAUSED
@@ -62,12 +67,12 @@ class Reason(StrEnum):
 
     IN_MAINTENANCE = "InMaintenance", Phase.DEFERRED
 
-    LIMITS_HOLD = "LimitsHold", Phase.ENFORCING
+    LIMITS_HOLD = "LimitsHold", Phase.ENFORCING, "Every version has its limits."
 
-    COMPLETED = "Completed", Phase.COMPLETED
-    NOTHING_TO_DO = "NothingToDo", Phase.COMPLETED
-    RELEASED = "Released", Phase.COMPLETED
-    RESOURCE_DELETED = "ResourceDeleted", Phase.COMPLETED
+    COMPLETED = "Completed", Phase.COMPLETED, "It has replaced the outdated pods."
+    NOTHING_TO_DO = "NothingToDo", Phase.COMPLETED, "No pod was outdated."
+    RELEASED = "Released", Phase.COMPLETED, "The set has its own strategy, and no pod is owed."
+    RESOURCE_DELETED = "ResourceDeleted", Phase.COMPLETED, "The WorkerDeployment was deleted."
     VERSIONS_SKIPPED = "VersionsSkipped", Phase.COMPLETED_WITH_SKIPS
     PODS_SKIPPED = "PodsSkipped", Phase.COMPLETED_WITH_SKIPS
     ROLLED_BACK = "RolledBack", Phase.ROLLED_BACK

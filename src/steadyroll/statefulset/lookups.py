@@ -122,7 +122,7 @@ class QuotaLimit:
 
 @dataclass(frozen=True)
 class TightestQuota(Lookup[QuotaLimit | None]):
-    """None unless the replacement needs more than its pod of something that a ResourceQuota limits."""
+    """None unless a ResourceQuota limits how many pods can be replaced."""
 
     ttl = 5
     replacement: Replacement

@@ -93,6 +93,23 @@ FOUND = {
         Setup(sets=2, replicas=2, image="bad"),
         (Move("evict", "a-0"), Move("evict", "a-1")),
     ),
+    "a successor that finds no set does not fail while its predecessor's removal may land": (
+        Setup(),
+        (
+            at_removal("land_late", 15),
+            at_removal("orphan_set", "a", after=0.02),
+            at_removal("terminate", after=1),
+            at_removal("start", after=7),
+        ),
+    ),
+    "a pod that stayed while its set was deleted is removed after all": (
+        Setup(sets=2, replicas=2),
+        (
+            Move("lose_request", 0, at="remove"),
+            at_removal("orphan_set", "a", after=0.02),
+            at_removal("create_set", "a", after=50),
+        ),
+    ),
 }
 
 

@@ -7,7 +7,6 @@ import pytest
 import yaml
 
 from steadyroll.core.permissions import FEATURES, Permission
-from steadyroll.model.reasons import Reason
 from tests.integration.deploy import chart
 from tests.support.worker import ROOT
 
@@ -104,19 +103,6 @@ async def test_a_bad_value_is_refused_by_name(values, says):
 async def test_the_plain_files_are_the_charts():
     for path, text in (await chart.generated()).items():
         assert path.read_text() == text, "Run: make manifests"
-
-
-def test_the_runbook_has_an_entry_for_every_reason_and_alert():
-    runbook = (ROOT / "docs/runbook.md").read_text()
-    rollouts, watcher = runbook.split("\n## The watcher")
-    entry = re.compile(r"(?m)^\| `(\w+)` \| \S.* \| \S.* \|$")
-    assert set(entry.findall(rollouts)) == {*Reason, "Terminated"}
-    package = ROOT / "src/steadyroll"
-    source = "".join(path.read_text() for path in (package / "plan/survey.py", *package.glob("watcher/*.py")))
-    assert set(entry.findall(watcher)) == set(re.findall(r'(?:Complaint|_stuck)\(\s*[^"\n]*,\s*"(\w+)"', source))
-    [group] = yaml.safe_load((ROOT / "deploy/prometheus/alerts.yaml").read_text())["groups"]
-    links = {rule["annotations"]["runbook_url"] for rule in group["rules"]}
-    assert links == {f"docs/runbook.md#{title.lower()}" for title in re.findall(r"(?m)^### (Steadyroll\w+)$", runbook)}
 
 
 def test_the_default_image_is_that_of_the_documented_build():

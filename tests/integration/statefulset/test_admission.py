@@ -5,7 +5,6 @@ import sys
 from asyncio import gather
 
 from tests.integration.statefulset.test_ordered_ready import RULES
-from tests.support import manifests
 from tests.support.waiting import until
 
 WITHOUT_CREATING = [
@@ -63,27 +62,6 @@ async def test_without_the_right_it_costs_one_pod_whatever_is_put_in_maintenance
     await run.signal("add_maintenance", 3)
     await run.until("PodSecurity", phase="Blocked", skipped=["cache-3"])
     assert (await cluster.audit()).removed == ["cache-3"]
-
-
-def cpu(amount):
-    return [{"name": "main", "resources": {"requests": {"cpu": amount}}}]
-
-
-async def test_a_quota_refuses_only_what_would_not_fit_without_the_old_pod(cluster, roll):
-    sts = manifests.statefulset("cache", 3)
-    sts["spec"]["template"]["spec"]["containers"][0] |= cpu("100m")[0]
-    await cluster.api.create(cluster.path("statefulsets"), sts)
-    await cluster.wait_ready()
-    quota = {"metadata": {"name": "small"}, "spec": {"hard": {"pods": "3", "cpu": "450m"}}}
-    await cluster.api.create(cluster.path("resourcequotas"), quota)
-
-    async def counted():
-        return (await cluster.get("resourcequotas", "small"))["status"].get("used") == {"pods": "3", "cpu": "300m"}
-
-    await until(counted)
-    await edit_pod_spec(cluster, "cache", containers=cpu("200m"))
-    await (await roll(maxUnavailable=3)).until("small", phase="Blocked", reason="WouldNotBeRecreated", available=3)
-    assert (await cluster.audit()).removed == ["cache-2"]
 
 
 async def test_a_pod_that_someone_else_removed_is_explained_too(cluster, roll):

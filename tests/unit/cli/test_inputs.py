@@ -10,7 +10,6 @@ from steadyroll.cli.inputs import spec_of
 from steadyroll.cli.local import _loopback_port
 from steadyroll.cli.options import ConnectionOptions, PolicyFlags
 from steadyroll.client import InputError, StatefulSetSpec, WorkerDeploymentSpec
-from tests.docs import cli_reference
 
 PROD = ConnectionOptions(namespace="prod")
 
@@ -109,7 +108,3 @@ def test_the_namespace_is_that_of_the_context_across_files(tmp_path, monkeypatch
 def test_a_local_worker_refuses_any_address_but_loopback(address):
     with pytest.raises(Failure, match="loopback only"):
         _loopback_port(address)
-
-
-def test_the_reference_is_current():
-    assert cli_reference.PAGE.read_text() == cli_reference.page(), "run: python -m tests.docs.cli_reference"

@@ -53,7 +53,9 @@ def test_a_conflict_ends_on_what_to_type(asked, command):
 
 def test_the_worker_still_uses_the_words_that_are_translated():
     root = Path(steadyroll.__file__).parent
-    files = [file for part in ("model", "core", "statefulset", "worker_deployment") for file in (root / part).rglob("*.py")]
+    files = [
+        file for part in ("model", "core", "statefulset", "worker_deployment") for file in (root / part).rglob("*.py")
+    ]
     nodes = [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
     texts = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
     phrases = [wording._RESUME, *wording._FLAGS, *(each[0] for each in wording._PHRASES)]

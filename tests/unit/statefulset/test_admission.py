@@ -108,6 +108,14 @@ def test_a_batch_of_pods_that_grow_is_cut_to_what_the_quota_has_room_for():
     assert world.says(Reason.WOULD_NOT_BE_RECREATED, "cache-2", "ResourceQuota compute", "requests.cpu")
 
 
+def test_under_a_full_quota_a_pod_goes_only_once_the_last_one_exists_again():
+    world = World(statefulset(*olds(5)), maxUnavailable=5)
+    world.lookup_results[DryRun] = Admission(quota_is_full=True)
+    assert [world.removes(), world.removes()] == [["cache-4"], []]
+    world.comes_back("cache-4")
+    assert world.removes() == ["cache-3"]
+
+
 @pytest.mark.parametrize(("other", "advised"), [(old(), False), (new(), True)])
 def test_maintenance_is_advised_only_once_the_revision_is_seen_to_work(other, advised):
     world = World(statefulset(other, old(), old()))

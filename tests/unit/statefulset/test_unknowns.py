@@ -10,7 +10,7 @@ from steadyroll.model.keys import MAINTENANCE, SET_PAUSED, SPEC
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.lookups import ClaimExists, Event, EventsOf, PodsBySet
 from steadyroll.statefulset.plan.planner import plan_unreachable
-from tests.unit.statefulset.world import World, new, old, olds, statefulset, zone
+from tests.unit.statefulset.world import CRASHING, World, new, old, olds, statefulset, zone
 
 UNREACHABLE = hold(Reason.UNREACHABLE, "No answer.")
 
@@ -140,3 +140,27 @@ def test_a_cancel_waits_for_a_cluster_that_is_away(maintenance, patience):
     assert plan_unreachable(world.state, UNREACHABLE, world.now, world.me).step.reason == Reason.UNREACHABLE
     world.passes(1)
     assert plan_unreachable(world.state, UNREACHABLE, world.now, world.me).step.reason == Reason.CANCELLED
+
+
+def test_a_broken_pod_stays_while_the_set_that_put_it_in_maintenance_is_deleted():
+    a = zone("a", new(), annotations={SPEC: "maintenance: [b-0]"})
+    world = World(a, zone("b", old(**CRASHING), old()), paused=True)
+    world.decide()
+    world.lookup_results[PodsBySet] = {"a": frozenset({""})}
+    del world.sets["a"]
+    world.resume()
+    assert world.says(Reason.OTHER_SET_UNAVAILABLE, "StatefulSet a")
+
+
+def test_a_restart_covers_the_pods_of_a_set_that_is_deleted_when_it_is_asked_for():
+    world = World(zone("a", *olds(2)), zone("b", *olds(2)), pauseAfter=["set"])
+    world.passes(5)
+    assert world.rolls().reason == Reason.CHECKPOINT
+    world.lookup_results[PodsBySet] = {"a": frozenset({""})}
+    a = world.sets.pop("a")
+    world.state = world.state.restarting(world.now)
+    world.decide()
+    world.sets["a"] = replace(a, uid="another")
+    while world.rolls().reason == Reason.CHECKPOINT:
+        world.resume()
+    assert world.removed.count("a-0") == 2

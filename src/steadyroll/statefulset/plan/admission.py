@@ -1,7 +1,8 @@
 """No pod is removed unless its replacement can be created.
 
-Where the worker may create pods, a dry run precedes each batch. Where it may not, one pod goes alone until Kubernetes
-has created its replacement. Either way, no pod of a set goes while Kubernetes fails to create another.
+Where the worker may create pods, a dry run precedes each batch. Where it may not, or a full quota makes the dry run
+useless, one pod goes alone until Kubernetes has created its replacement. Either way, no pod of a set goes while
+Kubernetes fails to create another.
 """
 
 from collections.abc import Sequence
@@ -38,13 +39,19 @@ def wait_for_missing_pods(view: View, owner: SetView, replica: Replica) -> Stage
             return wait_for(view, owner, [other], last=True)
         # The controller gets to the lower ordinals first. Their own dry run shows whether the cause is theirs too.
         beyond = other.excused and other.ordinal > replica.ordinal
-        if beyond and (is_unowned(view, owner, other) or dry_run_refusal(view, owner, other)):
+        if beyond and (is_unowned(view, owner, other) or _is_refused_for_itself(view, owner, other)):
             continue
         if other.in_flight:
             return not_created(view, owner, other) or wait_for(view, owner, [other], last=True)
         message = f"{other.name} is missing. No other pod of {owner.name} goes until Kubernetes has created it."
         return not_created(view, owner, other) or hold(Reason.POD_UNAVAILABLE, f"{message} {see(view, other)}")
     return None
+
+
+def _is_refused_for_itself(view: View, owner: SetView, replica: Replica) -> bool:
+    """A pod that waits for room in a quota would take the room that the next removal frees."""
+    refusal = dry_run_refusal(view, owner, replica)
+    return refusal is not None and "exceeded quota" not in refusal
 
 
 def wait_for_admission(view: View, owner: SetView, replica: Replica, picked: Sequence[Replica]) -> StageResult:
@@ -57,11 +64,13 @@ def wait_for_admission(view: View, owner: SetView, replica: Replica, picked: Seq
         return _refused(view, owner, replica, admission.refusal)
 
     awaited = [each for each in owner.unsettled if each is not replica and _is_awaited(owner, each)]
-    at_once = None if admission.tried or owner.recreates else 1
+    # The API server stops at the first quota that refuses, so a full one hides what the others would say.
+    proven = not admission.quota_is_full and (admission.tried or owner.recreates)
+    at_once = None if proven else 1
     if picked or not owner.recreates or admission.quota_is_full or owner.set_ledger.dry_run_refused:
         limit = view.snapshot.lookup(TightestQuota(replacement))
         if limit and not limit.pods:
-            why = f"it needs more {limit.resource} than the old pod, and would exceed ResourceQuota {limit.quota}"
+            why = f"even without the old pod, it would exceed the {limit.resource} of ResourceQuota {limit.quota}"
             return _refused(view, owner, replica, why)
         at_once = at_once or (limit.pods if limit else None)
     if at_once is None or len(picked) + len(awaited) < at_once:

@@ -94,8 +94,10 @@ def sibling_is_down(candidate: Candidate) -> StageResult:
 
 
 def sibling_is_deleted(candidate: Candidate) -> StageResult:
-    """What cannot be seen counts as down."""
-    view = candidate.view
+    """Its pods count as down, and its `steadyroll/spec` may have put this pod in maintenance."""
+    view, replica = candidate.view, candidate.replica
+    if replica.removal and not replica.serving:
+        return None
     return wait_for_deleted_set(view.deleted[0], view.ledger, view.scope) if view.deleted else None
 
 
@@ -290,6 +292,7 @@ REMOVAL_GUARDS: tuple[Guard, ...] = (
 REPAIR_GUARDS: tuple[Guard, ...] = (
     revision_is_unproven,
     checkpoint_is_due,
+    sibling_is_deleted,
     would_not_be_recreated,
     another_pod_is_missing,
     claim_would_be_lost,

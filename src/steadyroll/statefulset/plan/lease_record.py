@@ -56,7 +56,8 @@ def unadopted_attempts(view: View) -> tuple[Attempt, ...]:
     if record is None or record.holder.run_id in (view.me.run_id, view.state.former_run):
         return ()
     staying = {pod.uid for member in view.scope.members for pod in member.pods.values() if not pod.terminating}
-    return tuple(attempt for attempt in record.attempts if attempt.uid in staying)
+    seen = {member.name for member in view.scope.members}
+    return tuple(each for each in record.attempts if each.uid in staying or each.set_name not in seen)
 
 
 def adopt(view: View, ledger: Ledger, record: LeaseRecord) -> Ledger:

@@ -133,7 +133,8 @@ def needs_fresh_snapshot(state: State, decision: Decision) -> bool:
     routine = isinstance(step, Remove | Hold | Sleep) and decision.progress.phase is Phase.ROLLING
     before, after = state.ledger, decision.ledger
     undecided = before.attempts or before.refusal or state.unchecked or state.restart_needs_cutoff
-    return not routine or bool(undecided) or before.rollback != after.rollback
+    ended = {each.pod for each in before.entries} - {each.pod for each in after.entries}
+    return not routine or bool(undecided or ended) or before.rollback != after.rollback
 
 
 def _owed(ledger: Ledger) -> list[str]:

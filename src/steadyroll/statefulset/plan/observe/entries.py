@@ -58,7 +58,7 @@ def follow_entries(ledger: Ledger, scope: Scope, fresh: bool, now: datetime) -> 
         if split_pod_name(before.pod)[1] not in member.sts.ordinals:
             kept.append(_scaled_away(before, member, pod, scope.spec.ready_timeout, now))
             continue
-        if fresh and pod and _has_stayed(before, pod, now):
+        if pod and _has_stayed(before, pod, now):
             continue
         successor = pod if pod and is_successor(pod, before, fresh) else None
         entry = _follow(before, successor, missing=pod is None, excused=member.leaves_alone(before.pod), now=now)
@@ -74,7 +74,10 @@ def follow_entries(ledger: Ledger, scope: Scope, fresh: bool, now: datetime) -> 
 
 
 def _has_stayed(entry: Entry, pod: Pod, now: datetime) -> bool:
-    """A removal that got no reply is taken to have landed if the set did not own the pod at the time."""
+    """A removal that got no reply is taken to have landed if the set did not own the pod at the time.
+
+    This corrects that. Only a fresh snapshot ends an entry: see `planner.needs_fresh_snapshot`.
+    """
     return pod.uid == entry.uid and not pod.terminating and now >= entry.removed_at + ATTEMPT_DEADLINE + LANDING
 
 

@@ -8,7 +8,7 @@ from steadyroll.core.lease import Entry
 from steadyroll.model.names import split_pod_name
 from steadyroll.model.spec import StatefulSetSpec
 from steadyroll.statefulset.ledger import Ledger, RestartCutoff, SetLedger
-from steadyroll.statefulset.plan.observe.deleted_sets import observe_deleted_sets
+from steadyroll.statefulset.plan.observe.deleted_sets import deleted_sets, observe_deleted_sets
 from steadyroll.statefulset.plan.observe.entries import follow_entries, settle_attempts
 from steadyroll.statefulset.plan.observe.scope import Member, Scope
 from steadyroll.statefulset.snapshot import Pod, Snapshot, StatefulSet
@@ -23,7 +23,8 @@ def observe(state: State, ledger: Ledger, scope: Scope, snapshot: Snapshot, now:
     ledger = observe_deleted_sets(ledger, scope, snapshot, now)
     ledger = settle_attempts(ledger, scope, now)
     ledger = ledger.settled({member.sts.uid: member.sts.generation for member in scope.members}, now)
-    if state.restart_needs_cutoff and snapshot.fresh:
+    # The pods of a deleted set cannot be seen, and the restart must cover them too.
+    if state.restart_needs_cutoff and snapshot.fresh and not (scope.spec.group and deleted_sets(ledger, scope)):
         cutoff = _restart_cutoff(scope).but(signals=state.restart_signals, during_rollback=ledger.rollback is not None)
         ledger = ledger.but(restart=cutoff)
     ledger = follow_entries(_with_external_entries(ledger, scope, now), scope, snapshot.fresh, now)
