@@ -27,7 +27,7 @@ D = TypeVar("D", bound=BaseDecision)
 MAX_WAITS = 4000
 # Timeouts are noticed, and mere counts are published, this often.
 _TICK = 1.0
-# A wait that has lasted this long, and in which no pod is being replaced, looks only this often, or when it is woken.
+# A wait that has lasted this long, and in which no pod is being replaced, plans only this often, or at a change.
 _SLOW_TICK = 5.0
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ _waits: list[object] = []
 
 
 class SnapshotSource(Protocol[D]):
-    """One rollout's eyes on the cluster."""
+    """Plans one rollout from a snapshot of the cluster."""
 
     changed: asyncio.Event
 
@@ -85,7 +85,9 @@ async def wait_for_decision(
             # A big set changes faster than it is planned. This keeps planning to a third of the time.
             await asyncio.sleep(min(2 * (time.monotonic() - planning), _TICK))
             with suppress(TimeoutError):
-                await asyncio.wait_for(source.changed.wait(), _patience(decision, published, context.now(), began))
+                await asyncio.wait_for(
+                    source.changed.wait(), _until_next_plan(decision, published, context.now(), began)
+                )
 
 
 async def _decide(context: ActivityContext, source: SnapshotSource[D], published: PublishedStatus, *, fresh: bool) -> D:
@@ -108,7 +110,7 @@ async def _decide(context: ActivityContext, source: SnapshotSource[D], published
     return source.decide_unreachable(problem, now)
 
 
-def _patience(decision: BaseDecision, published: PublishedStatus, now: datetime, began: float) -> float:
+def _until_next_plan(decision: BaseDecision, published: PublishedStatus, now: datetime, began: float) -> float:
     age = time.monotonic() - began
     tick = _TICK if published.is_busy or age < _SLOW_TICK else _SLOW_TICK
     waits = [tick - age % tick]

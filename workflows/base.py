@@ -184,7 +184,7 @@ class BaseRollout(Generic[S]):
         step, now = decision.step, max(workflow.now(), decision.now)
         ledger = restamped(decision.ledger, decision.now, now)
         self.state = self.state.but(ledger=ledger)
-        # Writing the Lease is no news, and would make a long wait flicker at each continue-as-new.
+        # Writing the Lease is not published, or it would make a long wait flicker at each continue-as-new.
         if isinstance(step, Done) or step.writes_lease:
             return
         timer_at = step.until if isinstance(step, Sleep) else None
@@ -219,7 +219,7 @@ class BaseRollout(Generic[S]):
         self.state = state
         self._changes += 1
         self._unplanned += 1
-        # The next plan is news even if it says the same, so that `pendingSignals` returns to 0.
+        # The next plan is published even if it says the same, so that `pendingSignals` returns to 0.
         self._published = self._published.but(reason="")
 
     def handle_signal(self, signal: str, args: Sequence[object], apply: Callable[[object], S]) -> None:

@@ -1,4 +1,14 @@
-"""`StatefulSetRollout`: delete a pod, wait until it is Ready, sleep for the delay, go on."""
+"""`StatefulSetRollout`: delete a pod, wait until it is Ready, sleep for the delay, go on.
+
+A pod is in the ledger before any request removes it, so no crash can make the rollout forget a removal.
+To follow one removal, read downwards:
+
+1. wait         activities/statefulset/wait_until_ready.py
+2. plan         src/steadyroll/statefulset/plan/planner.py, then stages/remove.py, pick.py and guards.py
+3. record       `delete_pods` below
+4. check again  activities/statefulset/delete_pods.py
+5. evict        src/steadyroll/kube/pods.py
+"""
 
 from datetime import datetime
 from typing import assert_never
@@ -47,7 +57,7 @@ class StatefulSetRollout(BaseRollout[State]):
                 case Remove():
                     await self.delete_pods(step)
                 case Sleep() | Hold():
-                    pass  # Published, and a Sleep's timer runs beside the next wait, which keeps watching.
+                    pass  # The wait has published the step. A Sleep's timer runs beside the next wait.
                 case Create() | Patch():
                     await self.write(step)
                 case Pause():
@@ -66,7 +76,7 @@ class StatefulSetRollout(BaseRollout[State]):
         return decision
 
     async def delete_pods(self, step: Remove) -> None:
-        """The ledger has the pods before the request, and keeps them if its outcome is never heard of."""
+        """With no reply the attempt stays in the ledger and holds its slot, until `entries.settle_attempts` ends it."""
         request = DeletePodsInput(state=self.state, step=step, deadline=workflow.now() + ATTEMPT_DEADLINE)
         self.state = self.state.but(ledger=self.state.ledger.attempted(step.pods, request.deadline + LANDING))
         self.record_outcome(await self.attempt(DELETE_PODS, request, Outcome, step.subject, step.context))

@@ -1,9 +1,9 @@
-"""One attempt to remove pods. It is safe to lose, repeat or delay:
+"""One attempt to remove pods. It is safe to lose, repeat or delay, because it does this:
 
-1. copy the attempt to the Lease, preconditioned;
-2. meanwhile read afresh and try the replacement as a dry run, then plan again, and keep the pods that both plans chose;
-3. have Temporal confirm that the attempt is still wanted;
-4. before each request check the deadline, and send the pod's UID as a precondition.
+1. It copies the attempt to the Lease, with a precondition, so a successor knows of it.
+2. Meanwhile it reads the cluster again. It then plans again, and keeps only the pods that both plans chose.
+3. It has Temporal confirm that the attempt is still wanted.
+4. It checks the deadline before each request, and sends the pod's UID as a precondition.
 """
 
 import asyncio
@@ -78,6 +78,7 @@ async def remove_pods(context: ActivityContext, request: DeletePodsInput) -> Out
         if failure is None:
             ledger = landed(ledger, pod, now, now)
         elif cause_of(failure) == "unknown":
+            # No reply: the pod holds its slot until a consistent read shows it gone, or still there after `lands_by`.
             ledger = ledger.attempted([pod], lands_by)
         elif isinstance(failure, Refused) and failure.status in (404, 409):
             # Someone else may have removed it, and its replacement needs the delay too. The next fresh read tells.
@@ -107,7 +108,7 @@ async def record(context: ActivityContext, request: DeletePodsInput) -> None:
 async def plan_again(
     context: ActivityContext, request: DeletePodsInput, snapshot: Snapshot, now: datetime
 ) -> tuple[Ledger, list[Removal]]:
-    # Without the backoff and the disruption budgets, which have had their say, and only ever hold pods back.
+    # Without the backoff and the disruption budgets, which the first plan has applied, and which only hold pods back.
     state = request.state.but(ledger=request.state.ledger.but(refusal=None))
     decision = await context.lookups.resolve(
         lambda known: plan(state, replace(snapshot, lookup_results=known), now, context.me)

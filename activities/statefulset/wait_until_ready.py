@@ -1,4 +1,7 @@
-"""Gives the planner a snapshot of a StatefulSet rollout: from the shared watches, or read afresh."""
+"""Gives the planner a snapshot from the shared watches or a consistent read, and returns its next step.
+
+It writes nothing. A step that a lagging watch could make wrong is planned again from a consistent read.
+"""
 
 import asyncio
 from collections.abc import Sequence

@@ -1,1 +1,1 @@
-"""What a plan may ask of the outside, and the clients that answer: Kubernetes, Prometheus and Temporal."""
+"""A plan's lookups, and the clients that they use: Kubernetes, Prometheus and Temporal."""

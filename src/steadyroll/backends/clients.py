@@ -1,3 +1,5 @@
+"""The clients that a worker's activities share."""
+
 from dataclasses import dataclass
 
 from steadyroll.backends.prometheus import Prometheus
@@ -11,7 +13,7 @@ class Clients:
 
     api: Api
     informers: SharedInformers
-    # Empty means any namespace in which it has rights.
+    # Empty means any namespace in which it has permissions.
     namespaces: frozenset[str] = frozenset()
     prometheus: Prometheus | None = None
 

@@ -1,4 +1,4 @@
-"""Looks up the questions that a plan asks."""
+"""Makes the lookups that a plan needs."""
 
 import asyncio
 import time
@@ -25,7 +25,7 @@ _AT_ONCE = 20
 
 @dataclass
 class LookupCache:
-    """One activity's answers, each kept for as long as its question says."""
+    """One activity's lookup results, each kept for its `ttl`."""
 
     api: Api
     namespace: str
@@ -38,11 +38,11 @@ class LookupCache:
         self._known.clear()
 
     def known(self, lookup: Lookup[T]) -> T:
-        """An answer that has been looked up."""
+        """The result of a lookup that has been made."""
         return cast(T, self._known[lookup][1])
 
     async def resolve(self, decide: Callable[[Mapping[Lookup[object], object]], T]) -> T:
-        """Calls the pure `decide` until it has every answer that it asks for."""
+        """Calls the pure `decide` until it has every lookup result that it needs."""
         now = time.monotonic()
         self._known = {lookup: kept for lookup, kept in self._known.items() if now < kept[0]}
         while True:
@@ -93,4 +93,4 @@ class LookupCache:
                 return await admission.tightest_quota(api, namespace, replacement)
             case lookups.Query(query):
                 return await self.prometheus.read(query) if self.prometheus else lookups.Reading("no address")
-        raise TypeError(f"no way to answer {lookup}")
+        raise TypeError(f"no way to look up {lookup}")

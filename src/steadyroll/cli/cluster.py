@@ -30,12 +30,12 @@ T = TypeVar("T")
 
 @contextmanager
 def as_the_caller(namespace: str) -> Iterator[None]:
-    """The Kubernetes layer speaks of the worker's rights, but here they are the caller's."""
+    """The Kubernetes layer speaks of the worker's permissions, but here they are the caller's."""
     try:
         yield
     except Denied as error:
         raise UnreachableError(
-            f"You may not {error.permission} in namespace {namespace}. Use a context that may, or ask for that right."
+            f"You may not {error.permission} in namespace {namespace}. Ask for that permission, or switch contexts."
         ) from None
     except KubeError as error:
         way = "" if "KUBECONFIG" in str(error) else " Check KUBECONFIG and --context."

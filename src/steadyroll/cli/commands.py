@@ -70,8 +70,8 @@ def plan(
 ) -> None:
     """Show what start would do, and change nothing.
 
-    It needs no Temporal. It reads the cluster with your credentials, and takes the worker to have its rights: doctor
-    checks those. It exits 1 if the rollout would be blocked or would fail.
+    It needs no Temporal. It reads the cluster with your credentials, and assumes that the worker has its
+    permissions: doctor checks those. It exits 1 if the rollout would be blocked or would fail.
     """
 
     async def body() -> int:
@@ -280,15 +280,15 @@ def list_rollouts(
 def doctor(
     *,
     service_account: Annotated[
-        str | None, Option(metavar="NAMESPACE/NAME", help="Check the worker's rights, in place of your own.")
+        str | None, Option(metavar="NAMESPACE/NAME", help="Check the worker's permissions, in place of your own.")
     ] = None,
     output: Output = "text",
     connection: ConnectionOptions,
 ) -> None:
-    """Check Temporal, the worker, the cluster and the rights.
+    """Check Temporal, the worker, the cluster and the permissions.
 
-    It exits 5 if one of the first three does not answer, and 1 if a right is missing that every rollout needs. An
-    ability that is "off" matters only if you use it. With no rollout open, a worker counts for 90 s after its last
+    It exits 5 if one of the first three does not answer, and 1 if a permission is missing that every rollout needs. A
+    feature that is "off" matters only if you use it. With no rollout open, a worker counts for 90 s after its last
     poll, whose age is shown.
     """
     from steadyroll.cli import doctor

@@ -70,7 +70,7 @@ class Display:
         if self.notice:
             head.append(Text(plain(self.notice), "bold red"))
         foot = list(self._remarks())
-        # No delay is waited for after the end, so no pod is warming then.
+        # No delay is waited for after the end, so no pod is shown as serving one.
         warming = PodState.UPDATED if self.progress.phase.closed else PodState.WARMING
         parts: list[tuple[Text, str, int | None]] = [
             *(
@@ -138,7 +138,11 @@ def _message(progress: Progress) -> Text:
 
 
 def _set_title(each: SetProgress) -> Text:
-    facts = [f"{each.updated}/{each.total}", f"budget {each.max_unavailable}", f"delay {format_duration(each.delay)}"]
+    facts = [
+        f"{each.updated}/{each.total}",
+        f"maxUnavailable {each.max_unavailable}",
+        f"delay {format_duration(each.delay)}",
+    ]
     return Text.assemble(
         (plain(each.name), "bold"), ("  " + ", ".join(facts + ["taken over"] * each.taken_over), "dim")
     )
@@ -156,7 +160,7 @@ def version_title(each: VersionProgress) -> Text:
 
 
 def _version_pods(each: VersionProgress) -> str:
-    """A Deployment's pods have no places, so its counts are drawn."""
+    """A Deployment's pods have no ordinals, so its counts are drawn."""
     down = max(0, each.total - each.available)
     outdated = min(max(0, each.total - each.updated), each.total - down)
     missing = PodState.REPLACING if each.restart == "Restarting" else PodState.DOWN

@@ -26,6 +26,8 @@ from steadyroll.model.base import quoted
 # Each request at once costs a TLS handshake of its own.
 _AT_ONCE = 3
 _STYLES = {"ok": "green", "off": "yellow", "FAIL": "bold red", "skip": "dim"}
+# Programs read the subjects on the left in the JSON output.
+_TITLES = {"Rights": "Permissions", "Ability": "Feature"}
 
 
 @dataclass(frozen=True)
@@ -49,16 +51,13 @@ async def doctor(connection: ConnectionOptions, account: str | None, output: str
         for _ in range(3):
             table.add_column(overflow="fold")
         for each in checks:
-            table.add_row(Text(each.result, _STYLES[each.result]), Text(each.subject), Text(plain(each.message)))
+            title = _TITLES.get(each.subject, each.subject)
+            table.add_row(Text(each.result, _STYLES[each.result]), Text(title), Text(plain(each.message)))
         stdout_console().print(table)
     failed = {each.subject for each in checks if each.result == "FAIL"}
-    return (
-        ExitCode.UNREACHABLE
-        if failed & {"Temporal", "Worker", "Cluster"}
-        else ExitCode.FAILED
-        if failed
-        else ExitCode.OK
-    )
+    if failed & {"Temporal", "Worker", "Cluster"}:
+        return ExitCode.UNREACHABLE
+    return ExitCode.FAILED if failed else ExitCode.OK
 
 
 async def _temporal(connection: ConnectionOptions) -> AsyncIterator[Check]:
@@ -125,7 +124,7 @@ async def _permissions(api: Api, namespace: str, account: str | None) -> list[Ch
     except Refused as error:
         if error.status != 403 or account is None:
             raise
-        way = f"Ask for the right to create localsubjectaccessreviews in namespace {namespace}."
+        way = f"Ask for permission to create localsubjectaccessreviews in namespace {namespace}."
         return [Check("Rights", "FAIL", f"You may not ask what {account} may do. {way}")]
     granted = {permission for permission, allowed in zip(permissions, answers, strict=True) if allowed}
     return [Check("Rights", "ok", whose), *(_feature(each, granted, namespace) for each in FEATURES)]

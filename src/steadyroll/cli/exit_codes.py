@@ -40,13 +40,13 @@ class ClusterState:
         return bool(common) and all(shown[name] == self.revisions[name] for name in common)
 
 
-def exit_code_of(progress: Progress, now: datetime, *, strict: bool, patience: timedelta) -> ExitCode | None:
-    """None while there is cause to wait on. `patience` is for a cluster that the worker cannot reach."""
+def exit_code_of(progress: Progress, now: datetime, *, strict: bool, timeout: timedelta) -> ExitCode | None:
+    """None while there is cause to keep waiting. An unreachable cluster is waited for until `timeout`."""
     lasted = now - (progress.since or now)
     match progress.phase:
         case Phase.ROLLING | Phase.PAUSED:
             return None
-        case Phase.BLOCKED if progress.reason == Reason.UNREACHABLE and lasted >= patience:
+        case Phase.BLOCKED if progress.reason == Reason.UNREACHABLE and lasted >= timeout:
             return ExitCode.UNREACHABLE
         case Phase.BLOCKED:
             timeout = min((each.ready_timeout for each in progress.sets), default=Tuning().ready_timeout)

@@ -55,7 +55,7 @@ class Other:
         return whole and self.rollout.task_queue == connection.task_queue
 
     def only_warns_a_reader(self, connection: ConnectionOptions) -> bool:
-        """Whoever names a task queue has several clusters, and a guess must not fail each look at one of them."""
+        """Whoever names a task queue has several clusters, so a rollout on another one must not fail a read."""
         return not self.matters or (not self.proven and connection.task_queue != ConnectionOptions.task_queue)
 
 
@@ -68,7 +68,7 @@ async def present(rollouts: Rollouts, target: Target, connection: ConnectionOpti
     except NotFoundError as error:
         missing = str(error)
     reads = verb == "status"
-    # A look at a namespace where this Temporal has nothing open fails anyway, and should do so quickly.
+    # A command for a namespace where this Temporal has nothing open fails anyway, and should do so quickly.
     if reads and missing and not (await rollouts.list(target.namespace) or await rollouts.elsewhere(target.namespace)):
         leases = shlex.join(["-n", target.namespace, *cluster_flags(connection)])
         raise NotFoundError(with_ways(missing, f"a rollout on another Temporal shows in: kubectl get leases {leases}"))
@@ -127,10 +127,10 @@ async def judged(
         guess = await _covering(others, target)
     if not guess:
         return holder
-    doubt = (
+    caveat = (
         "does not hold the Lease in your cluster" if lease else "may serve another cluster; the Lease cannot be read"
     )
-    fact = f"A rollout of {guess.target} is open on task queue {guess.task_queue}, which {doubt}."
+    fact = f"A rollout of {guess.target} is open on task queue {guess.task_queue}, which {caveat}."
     return Other(fact, guess, matters=lease is None, proven=False)
 
 

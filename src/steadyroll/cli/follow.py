@@ -1,4 +1,4 @@
-"""Follows a rollout until there is a verdict on it."""
+"""Follows a rollout until it has an exit code."""
 
 import asyncio
 import time
@@ -19,7 +19,7 @@ from steadyroll.model.reasons import Reason
 
 T = TypeVar("T")
 
-Look = Callable[[], Awaitable[ClusterState]]
+ReadCluster = Callable[[], Awaitable[ClusterState]]
 
 TICK = 0.25
 GOOD = (ExitCode.OK, ExitCode.SKIPS)
@@ -36,19 +36,19 @@ class Follower:
     def __post_init__(self) -> None:
         self.screen = Screen(self.ending.output)
         # Enough for a worker to restart.
-        self.patience: timedelta = 4 * duration_of("--request-timeout", self.connection.request_timeout)
+        self.retry_for: timedelta = 4 * duration_of("--request-timeout", self.connection.request_timeout)
         self._answered: set[str] = set()
 
-    async def patiently(self, source: str, ask: Callable[[], Awaitable[T]]) -> T:
-        """A source that has answered before may be away for a while."""
+    async def retrying(self, source: str, ask: Callable[[], Awaitable[T]]) -> T:
+        """Tries again for a while, if the source has answered before."""
         began, failed = time.monotonic(), False
         while True:
             try:
                 answer = await ask()
             except UnreachableError as error:
-                if source not in self._answered or time.monotonic() - began > self.patience.total_seconds():
+                if source not in self._answered or time.monotonic() - began > self.retry_for.total_seconds():
                     raise
-                self.screen.notice(f"{error} Trying again for up to {about(self.patience)}.")
+                self.screen.notice(f"{error} Trying again for up to {about(self.retry_for)}.")
                 failed = True
                 await asyncio.sleep(1)
             else:
@@ -58,7 +58,7 @@ class Follower:
                 return answer
 
     def exit_code_of(self, progress: Progress) -> ExitCode | None:
-        return exit_code_of(progress, datetime.now(UTC), strict=self.ending.strict, patience=self.patience)
+        return exit_code_of(progress, datetime.now(UTC), strict=self.ending.strict, timeout=self.retry_for)
 
     def show(self, rollout: Rollout, progress: Progress) -> None:
         self.rollout, self.progress = rollout, progress
@@ -101,21 +101,23 @@ class Follower:
         connection = replace(self.connection, task_queue=self.rollout.task_queue)
         return f"to {verb} it: {command_for(verb, self.rollout.target, connection)}"
 
-    async def follow(self, rollout: Rollout, look: Look | None = None, *, until_closed: bool = False) -> ExitCode:
-        """With `look`, an open rollout that is at rest counts only if it has seen what the cluster holds now."""
+    async def follow(
+        self, rollout: Rollout, read_cluster: ReadCluster | None = None, *, until_closed: bool = False
+    ) -> ExitCode:
+        """With `read_cluster`, an idle open rollout counts only if it has seen what the cluster holds now."""
         self.rollout, self.progress, current_at = rollout, None, time.monotonic()
         while True:
-            progress = await self.patiently("Temporal", rollout.progress)
+            progress = await self.retrying("Temporal", rollout.progress)
             code = None if progress.pending_signals else self.exit_code_of(progress)
             if until_closed and not progress.phase.closed:
                 code = None
-            if code is not None and look and not progress.phase.closed and (progress.sets or progress.versions):
-                cluster_state = await self.patiently("Kubernetes", look)
+            if code is not None and read_cluster and not progress.phase.closed and (progress.sets or progress.versions):
+                cluster_state = await self.retrying("Kubernetes", read_cluster)
                 if not cluster_state.is_subject_of(progress) or (code in GOOD and _left_out(cluster_state, progress)):
-                    if time.monotonic() - current_at > self.patience.total_seconds():
+                    if time.monotonic() - current_at > self.retry_for.total_seconds():
                         raise UnreachableError(
                             f"The rollout of {rollout.target} has not noticed the latest change in "
-                            f"{about(self.patience)}. Check that the worker reaches the same cluster as you do."
+                            f"{about(self.retry_for)}. Check that the worker reaches the same cluster as you do."
                         )
                     await asyncio.sleep(TICK)
                     continue

@@ -11,7 +11,7 @@ from steadyroll.cli.connection import command_for, connect, duration_of
 from steadyroll.cli.exit_codes import DISPLACED
 from steadyroll.cli.failure import ExitCode
 from steadyroll.cli.finding import other_than
-from steadyroll.cli.follow import TICK, Follower, Look
+from steadyroll.cli.follow import TICK, Follower, ReadCluster
 from steadyroll.cli.options import ConnectionOptions, Following
 from steadyroll.cli.text import about, print_message, when
 from steadyroll.cli.wording import conflict, with_ways
@@ -95,13 +95,13 @@ async def _launch(spec: Spec, connection: ConnectionOptions, following: Followin
         duration_of("--timeout", following.timeout)
     rollouts, target = await connect(connection), spec.target
     async with AsyncExitStack() as stack:
-        look: Look | None = None
+        read_cluster: ReadCluster | None = None
         try:
             api = await stack.enter_async_context(kubernetes(connection, target.namespace))
             with as_the_caller(target.namespace):
                 uid = await uid_of(api, target)
             spec = spec.but(uid=uid) if uid and not spec.uid else spec
-            look = partial(cluster_state_of, api, target)
+            read_cluster = partial(cluster_state_of, api, target)
         except UnreachableError as error:
             # Whoever names a cluster means that one, and without the UID the worker may roll another.
             if connection.kubeconfig or connection.context:
@@ -118,7 +118,7 @@ async def _launch(spec: Spec, connection: ConnectionOptions, following: Followin
         async def follow() -> ExitCode:
             if not following.detach:
                 # A rollout that began after the command did has seen every change from before it.
-                return await follower.follow(rollout, None if rollout.started_here else look)
+                return await follower.follow(rollout, None if rollout.started_here else read_cluster)
             progress = await _first_plan(rollout, follower)
             return (follower.exit_code_of(progress) if progress.phase.closed else None) or ExitCode.OK
 
@@ -144,10 +144,10 @@ async def _in_the_way(rollouts: Rollouts, target: Target, connection: Connection
 
 async def _first_plan(rollout: Rollout, follower: Follower) -> Progress:
     """It is the first plan that refuses bad input."""
-    follower.rollout, deadline = rollout, time.monotonic() + follower.patience.total_seconds()
+    follower.rollout, deadline = rollout, time.monotonic() + follower.retry_for.total_seconds()
     while (progress := await rollout.progress()).reason == Reason.STARTING:
         if time.monotonic() > deadline:
-            raise NoWorkerError(f"The worker has not checked the input in {about(follower.patience)}. See its log.")
+            raise NoWorkerError(f"The worker has not checked the input in {about(follower.retry_for)}. See its log.")
         await asyncio.sleep(TICK / 5)
     follower.show(rollout, progress)
     return progress

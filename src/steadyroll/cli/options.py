@@ -92,7 +92,7 @@ class PolicyFlags(TuningFlags):
     pause_after: Annotated[
         list[str] | None, _value("N|N%|set", "Checkpoints: pause after so many pods, or after each set. Repeatable.")
     ] = None
-    set_delay: Annotated[str | None, _value("DURATION", "The soak between the sets of a group.")] = None
+    set_delay: Annotated[str | None, _value("DURATION", "The wait between the sets of a group.")] = None
     on_stall: Annotated[str | None, _value("wait|fail|rollback", "What a stall leads to.")] = None
     gate: Annotated[
         list[str] | None, _value("QUERY", "A Prometheus query to check before each removal. For several, use -f.")

@@ -112,7 +112,7 @@ async def _of_sets(api: Api, spec: StatefulSetSpec, connection: ConnectionOption
         unchecked.add(str(error.permission))
     preview = await resolve(api, spec.namespace, Previewer(state, snapshot, now, revisions).play, unchecked)
     steps = [
-        *preview.acts,
+        *preview.steps,
         *([] if preview.outcome or not preview.rest else [PreviewStep("Replace", preview.rest, True)]),
     ]
     return Plan(
@@ -234,18 +234,18 @@ def _lines(spec: Spec, plan: Plan) -> Iterator[tuple[int, Text]]:
 def _sentences(steps: list[PreviewStep]) -> Iterator[str]:
     """Steps that follow each other make one sentence, if they have one verb and go at one pace."""
 
-    def batched_set(act: PreviewStep) -> str | None:
-        return act.pods[0].rpartition("-")[0] if len(act.pods) > 1 and not act.unplayed else None
+    def batched_set(step: PreviewStep) -> str | None:
+        return step.pods[0].rpartition("-")[0] if len(step.pods) > 1 and not step.unplayed else None
 
     mixed = any(map(batched_set, steps))
     for (verb, batched), group in groupby(steps, lambda each: (each.text, batched_set(each))):
-        acts = list(group)
-        if not (pods := [pod for each in acts for pod in each.pods]):
-            yield from (each.text for each in acts)
+        alike = list(group)
+        if not (pods := [pod for each in alike for pod in each.pods]):
+            yield from (each.text for each in alike)
             continue
         pace = " in this order" * (len(pods) > 1)
         if batched:
-            pace += f", up to {max(len(each.pods) for each in acts)} together"
-        elif pace and mixed and not any(each.unplayed for each in acts):
+            pace += f", up to {max(len(each.pods) for each in alike)} together"
+        elif pace and mixed and not any(each.unplayed for each in alike):
             pace += ", one at a time"
         yield f"{verb} {len(pods)} pod{'s' * (len(pods) > 1)}{pace}: {', '.join(pods)}."

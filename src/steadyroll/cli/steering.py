@@ -86,8 +86,8 @@ async def status(target: str, connection: ConnectionOptions, *, watch: bool, str
         follower = Follower(connection, Ending(strict=strict, output=output))
         return await follower.run(rollout.target, lambda: follower.follow(rollout, until_closed=True))
     print_once(rollout.target, progress := await rollout.progress(), connection, output)
-    patience = duration_of("--request-timeout", connection.request_timeout)
-    return exit_code_of(progress, datetime.now(UTC), strict=strict, patience=patience) or ExitCode.OK
+    timeout = duration_of("--request-timeout", connection.request_timeout)
+    return exit_code_of(progress, datetime.now(UTC), strict=strict, timeout=timeout) or ExitCode.OK
 
 
 async def pause(target: str, connection: ConnectionOptions, reason: str) -> ExitCode:
@@ -147,8 +147,8 @@ async def add_maintenance(
         *_as_names(target, asked, connection),
         *_flags(duration=duration, reason=reason),
     )
-    marking = rollout.add_maintenance(*asked.pods, duration=length, reason=reason)
-    progress = await _steered(marking, "the rollout has let go of these pods", rollout, connection)
+    adding = rollout.add_maintenance(*asked.pods, duration=length, reason=reason)
+    progress = await _steered(adding, "the rollout has let go of these pods", rollout, connection)
     # While the cluster cannot be read, the progress is from before the signal, and says nothing of these pods.
     names, seen = _names(rollout.target, asked), {pod for each in progress.maintenance for pod in each.pods}
     if progress.phase.closed and (missed := [pod for pod in names if pod not in progress.skipped]):

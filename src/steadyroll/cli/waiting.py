@@ -1,6 +1,6 @@
 """`wait`: until the cluster's present template is rolled out.
 
-A rollout's word counts only if it is about the revision that the cluster holds now. With no such rollout, the pods
+A rollout's progress counts only if it is about the revision that the cluster holds now. With no such rollout, the pods
 themselves decide.
 """
 
@@ -41,28 +41,28 @@ async def wait(name: str, connection: ConnectionOptions, ending: Ending, start_t
 
 
 async def _wait(api: Api, rollouts: Rollouts, target: Target, follower: Follower, grace: timedelta) -> ExitCode:
-    look, search = (
+    read_cluster, search = (
         partial(cluster_state_of, api, target),
         _Search(api, rollouts, await related_to(api, target), follower.connection),
     )
     screen, alone_since = follower.screen, time.monotonic()
-    rollout = await follower.patiently("Temporal", search.latest)
-    # What had ended before the command began is no news.
+    rollout = await follower.retrying("Temporal", search.latest)
+    # A rollout that had ended before the command began is not the one that it waits for.
     earlier = rollout.closed_at if rollout else None
     while True:
         if rollout and not rollout.closed_at:
             screen.notice("")
             began = time.monotonic()
-            code = await follower.follow(rollout, look)
+            code = await follower.follow(rollout, read_cluster)
             alone_since += time.monotonic() - began
             if follower.progress and follower.progress.reason in DISPLACED:
-                rollout = await follower.patiently("Temporal", search.latest)
+                rollout = await follower.retrying("Temporal", search.latest)
                 continue
             if code not in GOOD:
                 return code
         # In this order, so that the pods are seen after whatever a closed rollout did to them.
-        last = await follower.patiently("Temporal", rollout.progress) if rollout else None
-        cluster_state = await follower.patiently("Kubernetes", look)
+        last = await follower.retrying("Temporal", rollout.progress) if rollout else None
+        cluster_state = await follower.retrying("Kubernetes", read_cluster)
         if rollout and last and cluster_state.is_subject_of(last) and _decides(last, cluster_state):
             exit_code_of = follower.exit_code_of(last)
             ended = f"The last rollout ended {when(earlier)}." if earlier and rollout.closed_at == earlier else ""
@@ -82,7 +82,7 @@ async def _wait(api: Api, rollouts: Rollouts, target: Target, follower: Follower
                 _waiting_for(target, cluster_state, follower.connection, grace, time.monotonic() - alone_since)
             )
         await asyncio.sleep(_TICK)
-        rollout = await follower.patiently("Temporal", search.latest)
+        rollout = await follower.retrying("Temporal", search.latest)
 
 
 def _nothing_to_roll(target: Target, cluster_state: ClusterState) -> str:
@@ -106,9 +106,9 @@ def _decides(last: Progress, cluster_state: ClusterState) -> bool:
         return True
     if last.phase in (Phase.FAILED, Phase.CANCELLED, Phase.STALLED):
         return not _is_settled(cluster_state)
-    marked = {pod for each in last.maintenance for pod in each.pods}
+    in_maintenance = {pod for each in last.maintenance for pod in each.pods}
     covers = cluster_state.revisions.keys() <= {each.name for each in last.sets}
-    done = marked.issuperset((*cluster_state.outdated, *cluster_state.down)) and set(last.skipped) <= {
+    done = in_maintenance.issuperset((*cluster_state.outdated, *cluster_state.down)) and set(last.skipped) <= {
         *cluster_state.outdated,
         *cluster_state.skipped,
     }

@@ -16,9 +16,14 @@ from steadyroll.model.worker_deployment_spec import WorkerDeploymentTuning
 _RESUME = " Send the signal resume to go on."
 _VERSION_LIMIT = "configure --max-unavailable-per-version N"
 
-# The worker's words, ours, and then what a command is for and the command, without its target.
+# Each row: the worker's phrase, its replacement, what the command is for, and the command without its target.
 _PHRASES = (
-    ("send configure with removal: delete", "bypass the budget", "to bypass it", "configure --removal delete"),
+    (
+        "send configure with removal: delete",
+        "bypass the PodDisruptionBudget",
+        "to bypass it",
+        "configure --removal delete",
+    ),
     ("configure a higher maxUnavailable", "raise maxUnavailable", "to raise it", "configure --max-unavailable N"),
     ("or raise maxUnavailable", "or raise maxUnavailable", "to raise it", "configure --max-unavailable N"),
     (" The signal configure makes steadyroll try again at once.", "", "to try again at once", _VERSION_LIMIT),
@@ -73,7 +78,7 @@ def _reworded(text: str, progress: Progress, target: Target, connection: Connect
             if progress.phase.closed
             else with_ways(cause, f"to go on: {command_for('resume', target, connection)}")
         )
-    ways = [*_lifting(text, target, connection), *_marking(text, progress, target, connection)]
+    ways = [*_lifting(text, target, connection), *_add_maintenance_command(text, progress, target, connection)]
     for theirs, ours, purpose, command in _PHRASES:
         verb, *flags = command.split()
         # A rollout that has ended may quote what held it up, but takes no signal.
@@ -101,7 +106,9 @@ def _lifting(text: str, target: Target, connection: ConnectionOptions) -> Iterat
         yield f"to remove it: kubectl patch {shlex.join(words)}"
 
 
-def _marking(text: str, progress: Progress, target: Target, connection: ConnectionOptions) -> Iterator[str]:
+def _add_maintenance_command(
+    text: str, progress: Progress, target: Target, connection: ConnectionOptions
+) -> Iterator[str]:
     """The advice is about the pod to bring back, or else the first one named. Only this rollout's own are offered."""
     if progress.phase.closed or not re.search(r"put it in maintenance|, or in maintenance\.", text):
         return

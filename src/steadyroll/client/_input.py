@@ -31,10 +31,10 @@ async def conflicts(spec: Spec, their_input: object, their_progress: Callable[[]
     # Signals may have changed these two since the start, and they protect pods.
     if asked.get("paused") or asked.get("maintenance"):
         progress = await their_progress()
-        marked = {pod for each in progress.maintenance for pod in each.pods}
+        in_maintenance = {pod for each in progress.maintenance for pod in each.pods}
         if progress.reason != Reason.STARTING and isinstance(spec, StatefulSetSpec):
             differ -= {"maintenance"}
-            differ |= set() if marked.issuperset(pod_names(spec.maintenance, spec.name)) else {"maintenance"}
+            differ |= set() if in_maintenance.issuperset(pod_names(spec.maintenance, spec.name)) else {"maintenance"}
         if progress.reason != Reason.STARTING and spec.paused:
             differ = differ - {"paused"} if progress.phase is Phase.PAUSED else differ | {"paused"}
     return sorted(map(to_camel, differ))

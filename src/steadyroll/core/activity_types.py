@@ -1,3 +1,5 @@
+"""The inputs and results that the activities of every kind of rollout share."""
+
 import hashlib
 from datetime import datetime, timedelta
 from typing import Self
@@ -45,7 +47,7 @@ class BaseDecision(Stored):
     now: datetime
     # False when the cluster could not be read, so that the counts in `progress` mean nothing.
     cluster_was_read: bool = Field(True, alias="seen")
-    # The step is the Sleep whose timer runs already. Said here, so that no command hangs on comparing two times.
+    # The step is the Sleep whose timer runs already. Said here, so that no command depends on comparing two times.
     keeps_timer: bool = False
 
 

@@ -62,7 +62,7 @@ class Entry(Removal):
 
 
 class SetRecord(Stored):
-    """The part of a set's memory that outlives a run."""
+    """The part of a set's ledger that outlives a run."""
 
     uid: str
     # The pods went from `former` towards `target`.

@@ -1,4 +1,4 @@
-"""One driver at a time: who may have a Lease. The same for every kind of rollout."""
+"""Only one run at a time holds a Lease. The same for every kind of rollout."""
 
 from steadyroll.core.lease import Holder, Lease, LeaseRecord
 from steadyroll.core.lookups import HolderStatus
@@ -15,7 +15,7 @@ def held_by(lease: Lease, *runs: str | None) -> bool:
 
 
 def lease_id(lease: Lease, run: str | None) -> str:
-    """The value of `BaseLedger.held`."""
+    """The value of `BaseLedger.lease_id`."""
     return f"{lease.name}/{run}"
 
 
@@ -36,11 +36,7 @@ def other_holder(state: BaseState, snapshot: BaseSnapshot, lease: Lease, me: Hol
     taken = lease.held or lease.unreadable is not None
     if (holder is None and not taken) or (holder and holder.run_id in (me.run_id, state.former_run)):
         return None
-    name = (
-        f"workflow {holder.workflow_id} (run {holder.run_id})"
-        if holder
-        else f"a holder whose {keys.RECORD} is unreadable"
-    )
+    name = f"workflow {holder.workflow_id} (run {holder.run_id})" if holder else "an unknown holder"
     status = "closed" if not taken else snapshot.lookup(HolderStatus(holder)) if holder else "unknown"
     had_it = state.ledger.lease_id == lease_id(lease, me.run_id) or (
         status == "unknown" and state.ledger.lease_id == lease_id(lease, state.former_run)
@@ -53,11 +49,12 @@ def other_holder(state: BaseState, snapshot: BaseSnapshot, lease: Lease, me: Hol
             f"{state.target} is already being rolled by {name}. Steer that rollout, or cancel it and start again.",
         )
     if status == "unknown" and not steal:
-        return done(
-            Reason.LEASE_HELD,
-            f"Lease {lease.name} is held by {name}, which this Temporal cannot find. It may run on another one. "
-            "If you are sure that it has ended, start again with stealLease.",
+        fact = (
+            f"Lease {lease.name} is held by {name}, which this Temporal cannot find. It may run on another one."
+            if holder
+            else f"The annotation {keys.RECORD} of Lease {lease.name} is unreadable, so a rollout may still hold it."
         )
+        return done(Reason.LEASE_HELD, f"{fact} If you are sure that it has ended, start again with stealLease.")
     return None
 
 

@@ -1,3 +1,5 @@
+"""What every kind of rollout records about its writes: those that were refused, and those that may still land."""
+
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Literal, Self, TypeVar

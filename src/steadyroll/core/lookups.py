@@ -1,3 +1,5 @@
+"""A lookup is a fact that is not watched. A plan that needs one raises `LookupNeeded`, and is made again with it."""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, TypeVar
@@ -10,7 +12,7 @@ A_co = TypeVar("A_co", covariant=True)
 
 @dataclass(frozen=True)
 class Lookup(Generic[A_co]):
-    # How many seconds a wait may go on using the answer. A removal asks again.
+    # How many seconds a wait may go on using the result. A removal looks it up again.
     ttl: ClassVar[float] = 10
 
 

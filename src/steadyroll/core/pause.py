@@ -36,7 +36,7 @@ _PENDING = hold(
 def wait_for_pending_writes(step: S, ledger: BaseLedger, now: datetime) -> S | Hold:
     """`Paused` and the closed phases promise that no pod goes, and no template or limit changes, from then on."""
     phase = Reason(step.reason).phase
-    # The workflow needs a Pause's own words for its brake; the plan after it reports the pending removal.
+    # The workflow needs a Pause's own message for its pause request; the plan after it reports the pending removal.
     if isinstance(step, Pause):
         return step
     if not (ledger.attempt_may_land(now) and (phase is Phase.PAUSED or phase.closed)):

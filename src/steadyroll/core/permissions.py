@@ -1,4 +1,4 @@
-"""Kubernetes rights, grouped by the ability that needs them. Each ability is one grant in the chart."""
+"""Kubernetes permissions, grouped by the feature that needs them. Each feature is one grant in the chart."""
 
 from dataclasses import dataclass
 
@@ -75,10 +75,10 @@ FEATURES = (EVICT, REPORT, DELETE, PATCH, ADVANCE, ROLL_BACK, CREATE, WORKER_DEP
 
 
 def missing_permission(permission: Permission, namespace: str, feature: Feature | None = None) -> str:
-    """The sentence for a right that the worker lacks."""
+    """The sentence for a permission that the worker lacks."""
     feature = feature or next((each for each in FEATURES if permission in each.permissions), EVICT)
     way = f"set rights.{feature.chart_value}=true" if feature.chart_value else f"add {namespace} to namespaces"
     return (
         f"The worker may not {permission} in namespace {namespace}, which it needs to {feature.purpose}. "
-        f"Grant that right; with the Helm chart, {way}."
+        f"Grant that permission; with the Helm chart, {way}."
     )

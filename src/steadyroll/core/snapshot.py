@@ -1,3 +1,5 @@
+"""The parts of a snapshot of the cluster that every kind of rollout has."""
+
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -41,7 +43,7 @@ class Workload(Resource):
 
     @property
     def paused_by_annotation(self) -> bool:
-        """Any value but a plain no brakes, so that a typo errs on the safe side."""
+        """Any value but `false` pauses, so that a typo errs on the safe side."""
         values = (where.get(keys.PAUSED, "") for where in (self.labels, self.annotations))
         return any(value.strip().lower() not in ("", "false") for value in values)
 
@@ -70,7 +72,7 @@ class BaseSnapshot:
         return self.lookup_all([lookup])[0]
 
     def lookup_all(self, lookups: Iterable[Lookup[A]]) -> list[A]:
-        """The answers, or `LookupNeeded`, on which the caller of the planner looks them up and plans again."""
+        """The results, or `LookupNeeded`, on which the caller of the planner looks them up and plans again."""
         asked = list(lookups)
         if missing := [lookup for lookup in asked if lookup not in self.lookup_results]:
             raise LookupNeeded(missing)

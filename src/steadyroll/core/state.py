@@ -1,3 +1,5 @@
+"""The part of a workflow's state that every kind of rollout has."""
+
 from datetime import datetime
 from typing import Self
 

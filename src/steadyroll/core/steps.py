@@ -1,3 +1,5 @@
+"""The steps that every planner can choose: wait, sleep, pause, write the Lease, or end."""
+
 from datetime import datetime
 from typing import Literal
 

@@ -9,13 +9,13 @@ from steadyroll.core.state import BaseState
 from steadyroll.core.steps import Done, Hold
 from steadyroll.model.reasons import Reason
 
-_CANCEL_PATIENCE = timedelta(seconds=10)
+_CANCEL_TIMEOUT = timedelta(seconds=10)
 
 
 def waits_for_cluster(state: BaseState, owed_timeout: timedelta | None, now: datetime) -> bool:
     """Whether a cancelled rollout still waits for an API server that is busy or away: longer if it owes a pod."""
-    patience = max(owed_timeout or _CANCEL_PATIENCE, _CANCEL_PATIENCE)
-    return state.cancelled_at is not None and now < state.cancelled_at + patience
+    timeout = max(owed_timeout or _CANCEL_TIMEOUT, _CANCEL_TIMEOUT)
+    return state.cancelled_at is not None and now < state.cancelled_at + timeout
 
 
 def while_unreachable(

@@ -33,7 +33,7 @@ class ListWatch(Generic[R]):
 
 
 class Informer(Generic[R]):
-    """The objects of one feed in one namespace. They may lag, and mean nothing unless `synced`."""
+    """The objects of one kind in one namespace. They may lag, and mean nothing unless `synced`."""
 
     def __init__(self, api: Api, list_watch: ListWatch[R], namespace: str) -> None:
         self._api, self._list_watch, self._path = api, list_watch, list_watch.kind.path(namespace)

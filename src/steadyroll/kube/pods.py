@@ -1,4 +1,4 @@
-"""Removes a pod, or creates one as the StatefulSet controller would."""
+"""Removes a pod, never by force and never another of the same name. Creates one as the controller would."""
 
 from typing import Literal
 

@@ -10,7 +10,7 @@ _FINAL_500 = ("more than one PodDisruptionBudget", "failed calling webhook")
 
 
 def _is_undecided(error: KubeError) -> bool:
-    """Whether the API server has given no verdict on the request."""
+    """Whether the API server has neither accepted nor refused the request."""
     if isinstance(error, Refused):
         return error.status >= 500 and not any(words in str(error) for words in _FINAL_500)
     return not isinstance(error, Stale)

@@ -96,7 +96,7 @@ async def read_worker_deployments(
 ) -> tuple[WorkerDeployment, ...] | None:
     """The resources of this name, or None if neither kind is installed.
 
-    The right to read one kind is enough, unless the resource is `known` to have the other: it would seem deleted.
+    Permission to read one kind is enough, unless the resource is `known` to have the other: it would seem deleted.
     """
 
     async def read(kind: str) -> list[WorkerDeployment] | Refused:

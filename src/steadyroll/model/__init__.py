@@ -1,1 +1,1 @@
-"""Frozen values that pass between the planner, the workflows and the activities."""
+"""The public contract: specs, signals, progress, reasons and targets."""

@@ -24,7 +24,7 @@ def load_document(text: str | bytes) -> object:
 
 @lru_cache(maxsize=1024)
 def _outcome(model: type[Input], text: str) -> Input | str:
-    """The settings or the complaint. Every plan asks again, and a bad annotation costs as much as a good one."""
+    """The settings or the error message. Every plan asks again, and a bad annotation costs as much as a good one."""
     try:
         document = load_document(text)
         if isinstance(document, dict) and (found := sorted(_INPUT_ONLY & {to_camel(str(key)) for key in document})):

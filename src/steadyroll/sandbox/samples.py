@@ -1,4 +1,4 @@
-"""A sample fleet: a WorkerDeployment with a Deployment for each version, as Temporal's worker controller leaves them.
+"""A sample WorkerDeployment with a Deployment for each version, as Temporal's worker controller leaves them.
 
 No controller runs in the sandbox, so `add_version` and `set_roles` do its part.
 """

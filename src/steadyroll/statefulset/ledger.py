@@ -1,7 +1,7 @@
 """What a rollout remembers, because the cluster cannot say it.
 
 A removal is an `Attempt` from before its request until its outcome is known, and then an `Entry` until its replacement
-has served the delay. Both spend budget. Every time in here is from Temporal's clock.
+has served the delay. Both hold a slot. Every time in here is from Temporal's clock.
 """
 
 from collections.abc import Mapping, Sequence
@@ -85,7 +85,7 @@ class Ledger(BaseLedger):
         return super().attempt_may_land(now) or any(now < attempt.lands_by for attempt in self.attempts)
 
     def lacking_lease(self, run_id: str, now: datetime) -> Self:
-        """A reset run has the ledger of an earlier time, whose doubt is not its own."""
+        """A reset run has the ledger of an earlier time, so `without_lease` in it is another run's."""
         return (
             self
             if self.without_lease and self.without_lease.run_id == run_id

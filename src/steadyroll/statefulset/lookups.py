@@ -1,4 +1,4 @@
-"""Facts that are not watched, but looked up when a plan needs them. The type parameter is the answer's."""
+"""Facts that are not watched, but looked up when a plan needs them. The type parameter is the result's."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -99,7 +99,7 @@ class Replacement:
 
 @dataclass(frozen=True)
 class Admission:
-    # False without the right to create pods.
+    # False without permission to create pods.
     tried: bool = True
     refusal: str | None = None
     # A quota refused it, but only because the old pod still counts.

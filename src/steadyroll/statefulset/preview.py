@@ -1,6 +1,6 @@
 """A dry run: plays the planner forward on a snapshot, in a cluster where every write works and every new pod is Ready.
 
-It assumes what only the worker can know: that it has its rights, that it gets the Lease, and that gates pass.
+It assumes what only the worker can know: that it has its permissions, that it gets the Lease, and that gates pass.
 """
 
 from collections.abc import Mapping
@@ -60,7 +60,7 @@ class PreviewStep:
 class Preview:
     # The settings, and the sets before any change.
     start: View
-    acts: tuple[PreviewStep, ...]
+    steps: tuple[PreviewStep, ...]
     # How the rollout ends, or where it stops. None if it was too long to play to its end.
     outcome: Progress | None
     # The pods that were not played, in order.
@@ -72,7 +72,7 @@ class Preview:
 
 @dataclass
 class Previewer:
-    """Call `play` until it no longer raises `LookupNeeded`, adding the answers each time. It goes on where it was."""
+    """Call `play` until it no longer raises `LookupNeeded`, adding the results each time. It goes on where it was."""
 
     state: State
     snapshot: Snapshot
@@ -91,7 +91,7 @@ class Previewer:
         self._plans_left = max(_LEAST_PLANS, _MOST_VISITS // (1 + sum(sts.replicas for sts in self.snapshot.sets)))
 
     def play(self, lookup_results: Mapping[Lookup[object], object]) -> Preview:
-        # A dry run's answer goes through `_learn`.
+        # A dry run's result goes through `_learn`.
         self._results = {
             key: each for key, each in lookup_results.items() if not isinstance(key, DryRun)
         } | self._results
@@ -110,7 +110,7 @@ class Previewer:
                 }
 
     def _in_the_cluster(self, lookup: Lookup[object]) -> Lookup[object] | None:
-        """What to ask the cluster, which has none of the writes that were played. None if the answer is assumed."""
+        """What to ask the cluster, which has none of the writes that were played. None if the result is assumed."""
         if not isinstance(lookup, DryRun | TightestQuota):
             return None if type(lookup) in ASSUMED else lookup
         replacement = lookup.replacement
@@ -262,6 +262,6 @@ def _eviction_refusal(view: View, step: Remove) -> str | None:
     if pdbs and not pdbs[0].allowed:
         return (
             f"PodDisruptionBudget {pdbs[0].name} allows no disruption now, so {pod.pod} cannot be evicted. "
-            "Bring back the pods that are down, loosen that budget, or use removal: delete."
+            "Bring back the pods that are down, widen that PodDisruptionBudget, or use removal: delete."
         )
     return None

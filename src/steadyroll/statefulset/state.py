@@ -55,7 +55,7 @@ class State(BaseState):
         return self.but(restart_signals=self.restart_signals + 1, restarted_at=now)
 
     def with_maintenance(self, entry: MaintenanceEntry, now: datetime) -> Self:
-        """A pod's latest mark replaces its earlier one."""
+        """A pod's latest entry replaces its earlier one."""
         merged: dict[tuple[str, datetime | None], MaintenanceEntry] = {}
         for each in (*self.without_maintenance(entry.pods).maintenance, entry):
             if each.pods and (each.until is None or now < each.until):

@@ -21,13 +21,13 @@ from steadyroll.kube.events import post_event, subjects_of
 from steadyroll.model.progress import Phase
 from steadyroll.model.reasons import Reason
 
-# A hold that is over sooner, such as a budget's brief refusal, is not worth an Event.
+# A hold that is over sooner, such as a PodDisruptionBudget's brief refusal, is not worth an Event.
 LASTS = timedelta(seconds=5)
 # Kubernetes forgets an Event after an hour, and a new worker must not then announce an old start.
 _START_IS_NEWS = timedelta(minutes=30)
 _RETRY = 30.0
 # An Event keeps a rollout open, or a worker running, for no longer than this.
-_PATIENCE = 3.0
+_TIMEOUT = 3.0
 _REMEMBERED = 20_000
 _BAD_NEWS = (Phase.BLOCKED, Phase.STALLED, Phase.FAILED, Phase.ROLLED_BACK, Phase.COMPLETED_WITH_SKIPS)
 
@@ -50,7 +50,7 @@ class EventReporter(Interceptor):
 
     async def __aexit__(self, *_: object) -> None:
         if self._announcing:
-            for late in (await asyncio.wait(self._announcing, timeout=_PATIENCE))[1]:
+            for late in (await asyncio.wait(self._announcing, timeout=_TIMEOUT))[1]:
                 late.cancel()
 
     @property
@@ -64,7 +64,7 @@ class EventReporter(Interceptor):
     @activity.defn(name=REPORT_END)
     async def report_end(self, status: RolloutStatus) -> None:
         end = self._announce(status, "end", f"Rollout{status.phase}", f"{status.reason}: {status.message}")
-        await asyncio.wait([end], timeout=_PATIENCE)
+        await asyncio.wait([end], timeout=_TIMEOUT)
 
     @contextmanager
     def following(self, status: RolloutStatus) -> Iterator[None]:

@@ -37,7 +37,7 @@ class Health:
 
 
 async def check_kubernetes(api: Api, health: Health, *, for_ever: bool) -> None:
-    """Discovery needs valid credentials and no right. Without probes, rollouts themselves report later outages."""
+    """Discovery needs valid credentials and no permission. Without probes, rollouts themselves report later outages."""
     while True:
         try:
             await api.request("GET", "/api")

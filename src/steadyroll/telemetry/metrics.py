@@ -1,6 +1,6 @@
 """The worker's metrics. The gauges are derived for each scrape, so none can go stale.
 
-The counters are the workflows' own (see `workflows/story.py`), and come with the SDK's metrics.
+The counters are the workflows' own (see `workflows/telemetry.py`), and come with the SDK's metrics.
 """
 
 import socket

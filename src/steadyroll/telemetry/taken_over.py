@@ -14,7 +14,7 @@ from steadyroll.statefulset.snapshot import StatefulSet
 # However often the metrics are read, Kubernetes is asked no more often than this.
 _KEPT = 5.0
 # Well within Prometheus' own timeout of 10 s.
-_PATIENCE = 4.0
+_TIMEOUT = 4.0
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class TakenOverSets:
 
     async def _read(self, namespace: str) -> None:
         try:
-            async with asyncio.timeout(_PATIENCE):
+            async with asyncio.timeout(_TIMEOUT):
                 self.taken_over[namespace], _ = await self._api.list(SETS.path(namespace), _if_taken_over)
             self._failing.discard(namespace)
         except (KubeError, TimeoutError) as error:

@@ -1,4 +1,4 @@
-"""Starts rollouts for the objects labelled `steadyroll/auto`. `plan/auto.py` decides; this package reads and writes."""
+"""Starts rollouts for the objects labelled `steadyroll/auto`. `assess.py` and `decide.py` decide, and do no I/O."""
 
 import asyncio
 import logging

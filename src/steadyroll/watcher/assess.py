@@ -1,4 +1,4 @@
-"""What the watcher makes of a target's objects: which have work for a rollout, and what people must put right."""
+"""What the watcher makes of a target's objects: which have work for a rollout, and what people must correct."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Notices an object that changes and changes back between two looks, such as a label removed and put back."""
+"""Notices an object that changes and changes back between two reconciles, such as a label removed and put back."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ class ChangeTracker:
             history.left[history.change], history.change = workload.version, change
 
     def returned(self, names: Iterable[str]) -> dict[str, int]:
-        """By object, the version at which it came back to a change that it had left since the last look."""
+        """By object, the version at which it came back to a change that it had left since the last reconcile."""
         return {name: history.returned for name in names if (history := self._changes.get(name)) and history.returned}
 
     def reconciled(self, name: str, version: int) -> None:

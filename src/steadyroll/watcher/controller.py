@@ -1,4 +1,4 @@
-"""Keeps an eye on one source, and has each target looked at when it changes. An idle target costs no request."""
+"""Watches one source, and reconciles each target when it changes. An idle target costs no request."""
 
 import asyncio
 import logging
@@ -39,7 +39,7 @@ class Controller:
         self._limit = asyncio.Semaphore(_AT_ONCE)
         self._changes = ChangeTracker()
         self._observations: Mapping[Target, Observation] = {}
-        # The targets that are being looked at, and what cuts the wait for the next look short.
+        # The targets that are being reconciled, and what cuts the wait for the next reconcile short.
         self._busy: dict[Target, asyncio.Event] = {}
         self._posted: dict[Target, set[tuple[str, str]]] = {}
         self._trouble: set[str] = set()
@@ -86,7 +86,7 @@ class Controller:
     def _dispatch(self, tasks: asyncio.TaskGroup) -> None:
         before, self._observations = self._observations, self._source.observations()
         self._changes.keep(name for observation in self._observations.values() for name in observation.versions)
-        # A target that is gone has a last look, which drops its marks.
+        # A target that is gone is reconciled once more, to clear `Watched.handled`.
         for target in {**before, **self._observations}:
             was, now = before.get(target), self._observations.get(target)
             urgent = not (was and now) or was.settings != now.settings or self._changes.returned(now.versions)
@@ -98,7 +98,7 @@ class Controller:
                 tasks.create_task(self._reconcile_until_done(target))
 
     async def _reconcile_until_done(self, target: Target) -> None:
-        """Looks until there is nothing left to wait for."""
+        """Reconciles until there is nothing left to wait for."""
         hurry, pause, logged = self._busy[target], _SOONEST, None
         since: dict[tuple[str, str], float] = {}
         while True:
@@ -112,7 +112,7 @@ class Controller:
                 lost_a_race = isinstance(error, Refused) and error.status == 409
                 if not lost_a_race and logged != (logged := str(error) or "no answer in time"):
                     bug = not isinstance(error, KubeError | RPCError | TimeoutError)
-                    message = "Cannot look after %s in namespace %s, and will keep trying: %s"
+                    message = "Cannot watch %s in namespace %s, and will keep trying: %s"
                     log.warning(message, target, target.namespace, logged, exc_info=bug)
             if not again and not hurry.is_set() and observation == self._observations.get(target):
                 del self._busy[target]
@@ -147,7 +147,7 @@ class Controller:
             if time.monotonic() - since.setdefault(key, time.monotonic()) >= _REPORT_AFTER:
                 each = current[key]
                 log.warning("In namespace %s: %s", target.namespace, each.message)
-                # Events are an optional right, and the log has it.
+                # The permission to post Events is optional, and the log has it.
                 with suppress(Denied):
                     subject = self._source.subject(each.about)
                     await post_event(self._api, subject, each.message, each.reason, each.message, warning=True)

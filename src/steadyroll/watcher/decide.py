@@ -1,8 +1,8 @@
 """Whether the watcher starts a rollout. It starts at most one for each change, so people outrank it.
 
 - While a rollout of the target is open, it starts none.
-- A rollout notes the changes that it follows in the Lease's record. Once it has closed, the watcher moves them to its
-  own marks, where one lasts until the object changes again. So a change back is a new one.
+- A rollout notes the changes that it follows in the Lease's record. Once it has closed, the watcher moves them to
+  `Watched.handled`, where one lasts until the object changes again. So a change back is a new one.
 - A start is preceded by a ticket on the Lease, which counts once Temporal shows a workflow with it. So a crash loses no
   change, and a rollout that ends before it has the Lease is not repeated.
 """
@@ -19,7 +19,7 @@ from steadyroll.watcher.state import Handled, Ticket, Watched
 
 @dataclass(frozen=True)
 class WatchedObject:
-    """An object that the watcher looks after, and for which a rollout would have work."""
+    """An object that the watcher manages, and for which a rollout would have work."""
 
     name: str
     change: str
@@ -53,7 +53,7 @@ class Facts:
     candidates: Sequence[WatchedObject]
     # False while a setting cannot be used, or Kubernetes has yet to see a spec.
     startable: bool = True
-    # By object, the version at which it came back to an earlier change since the last look.
+    # By object, the version at which it came back to an earlier change since the last reconcile.
     returned: Mapping[str, int] = field(default_factory=dict)
     holder: Literal["open", "closed", "unknown"] = "closed"
     # The holder's result, if it ended `CompletedWithSkips`.
@@ -77,7 +77,7 @@ class WatcherDecision:
 
 
 def followed(lease: Lease) -> dict[str, str]:
-    """By object, the change that a rollout followed and that the watcher has yet to mark."""
+    """By object, the change that a rollout followed and that the watcher has yet to note as handled."""
     return {name: each.change for name, each in lease.record.sets.items() if each.change} if lease.record else {}
 
 
@@ -132,20 +132,20 @@ def _while_open(facts: Facts) -> Watched:
 
 
 def _handled(facts: Facts) -> dict[str, Handled]:
-    """The marks that still hold, once no rollout is open."""
-    marks, ticket = dict(facts.watched.handled), facts.watched.ticket
+    """The handled changes that are still current, once no rollout is open."""
+    earlier, ticket = dict(facts.watched.handled), facts.watched.ticket
     if ticket and facts.latest and _was_started(facts) and not facts.latest.turned_away:
-        marks |= ticket.covers
+        earlier |= ticket.covers
     changes, kept = followed(facts.lease), {}
     for each in facts.candidates:
-        mark = marks.get(each.name)
-        if facts.returned.get(each.name, 0) > (mark.version if mark else 0):
+        handled = earlier.get(each.name)
+        if facts.returned.get(each.name, 0) > (handled.version if handled else 0):
             continue
         if change := changes.get(each.name):
             change = each.change if each.written_by_rollout else change
-            mark = Handled(change=change, version=each.version, skipped=_skipped(each.name, facts.result))
-        if mark and mark.change == each.change:
-            kept[each.name] = mark.but(skipped=tuple(ordinal for ordinal in mark.skipped if ordinal in each.outdated))
+            handled = Handled(change=change, version=each.version, skipped=_skipped(each.name, facts.result))
+        if handled and handled.change == each.change:
+            kept[each.name] = handled.but(skipped=tuple(n for n in handled.skipped if n in each.outdated))
     return kept
 
 

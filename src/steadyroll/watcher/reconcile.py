@@ -1,4 +1,4 @@
-"""One look at one target: read, decide, write the Lease, start. It is safe to lose or repeat at any point."""
+"""One reconcile of one target: read, decide, write the Lease, start. It is safe to lose or repeat at any point."""
 
 import logging
 import uuid
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class ReconcileResult:
-    # Something that no watch reports may change the verdict.
+    # Something that no watch reports may change the decision.
     requeue: bool
     problems: tuple[Problem, ...]
 

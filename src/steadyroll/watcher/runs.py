@@ -1,4 +1,4 @@
-"""The watcher's questions to Temporal, and its one command."""
+"""What the watcher reads from Temporal, and how it starts a rollout."""
 
 from collections.abc import Mapping
 from typing import Literal

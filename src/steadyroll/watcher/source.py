@@ -15,11 +15,11 @@ from steadyroll.watcher.assess import Assessment
 
 @dataclass(frozen=True)
 class Observation:
-    """A cheap summary of a target. It is looked at only when this changes."""
+    """A cheap summary of a target. It is reconciled only when this changes."""
 
     members: Sequence[Workload] = field(compare=False)
     settings: object
-    # A change of this alone does not hurry a look that is due anyway.
+    # A change of this alone does not hurry a reconcile that is due anyway.
     progress: object = None
 
     @property
@@ -39,7 +39,7 @@ class Source(Protocol):
     title: str
 
     def subscribe(self, stack: ExitStack, changed: Callable[[Sequence[Workload]], None]) -> Sequence[Informer[Any]]:
-        """Starts the watches. `changed` is called whenever a glance may differ, with the objects that may have."""
+        """Starts the watches. `changed` is called with the objects whose observation may have changed."""
 
     def does_without(self, error: KubeError) -> bool:
         """Whether the other watches are of use while one fails in this way."""

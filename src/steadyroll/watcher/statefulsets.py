@@ -71,7 +71,7 @@ class StatefulSetSource:
         return targets
 
     def _observation(self, sets: list[StatefulSet]) -> Observation:
-        # One look is still due, to drop the marks of a set that has lost its label.
+        # One reconcile is still due, to forget a set that has lost its label.
         if not any(sts.auto for sts in sets):
             return Observation(sets, None)
         counts = [

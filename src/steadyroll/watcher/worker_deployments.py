@@ -35,7 +35,7 @@ class WorkerDeploymentSource:
         return self._informers
 
     def does_without(self, error: KubeError) -> bool:
-        """Both the kinds and the right to see them are optional."""
+        """Both the kinds and the permission to see them are optional."""
         return is_not_installed(error) or isinstance(error, Denied)
 
     def observations(self) -> Mapping[Target, Observation]:

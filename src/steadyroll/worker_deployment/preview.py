@@ -27,7 +27,7 @@ class VersionsPreview(Frozen):
 def preview_versions(
     spec: WorkerDeploymentSpec, snapshot: VersionsSnapshot, now: datetime, *, beside_open: bool = False
 ) -> VersionsPreview:
-    """It takes the worker to get the Lease and to have its rights: neither can be judged from here."""
+    """It takes the worker to get the Lease and to have its permissions: neither can be judged from here."""
     spec = _with_present_limits(spec, snapshot, now) if beside_open else spec
     state, name, writes = VersionsState.first(spec, now), spec.target.lease_name, []
     lease = Lease(name)

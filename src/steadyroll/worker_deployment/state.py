@@ -88,7 +88,7 @@ class VersionsLedger(BaseLedger):
         return self.but(restarts=(self.restarts[0].but(**changes), *self.restarts[1:]))
 
     def limited(self, written: Iterable[tuple[str, Limits]], now: datetime) -> Self:
-        """A rival may be so quick that no plan ever sees the limits hold."""
+        """Another field manager may be so quick that no plan ever sees the limits hold."""
         held = {uid: self.versions[uid].holding(limits, now) for uid, limits in written}
         return self.but(versions={**self.versions, **held})
 

@@ -1,3 +1,5 @@
+"""What the planner of a WorkerDeployment can decide."""
+
 from typing import Literal
 
 from steadyroll.core.steps import BaseStep, Done, Hold, PatchLease

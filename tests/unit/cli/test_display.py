@@ -89,7 +89,7 @@ def test_durations_are_short(seconds, text):
 )
 def test_exit_codes(phase, reason, minutes, lenient, strict):
     shown = progress(phase=phase, reason=reason, since=NOW - timedelta(minutes=minutes))
-    codes = [exit_code_of(shown, NOW, strict=each, patience=timedelta(minutes=1)) for each in (False, True)]
+    codes = [exit_code_of(shown, NOW, strict=each, timeout=timedelta(minutes=1)) for each in (False, True)]
     assert codes == [lenient, strict]
 
 

@@ -53,7 +53,7 @@ def test_first_removal(cache, spec, ordinals):
 def test_an_invalid_budget_is_one_with_a_warning(value):
     world = World(statefulset(*olds(3), annotations={BUDGET: value}))
     assert world.removes() == ["cache-2"]
-    assert world.warns(BUDGET, "budget is 1")
+    assert world.warns(BUDGET, "maxUnavailable is 1")
 
 
 def test_twelve_pods_go_by_number():

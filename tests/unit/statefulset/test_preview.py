@@ -33,7 +33,7 @@ def answer(lookup, risky):
 
 
 def steps(played):
-    return [(each.text.split()[0], *each.pods) for each in played.acts]
+    return [(each.text.split()[0], *each.pods) for each in played.steps]
 
 
 def test_a_repair_goes_first_and_lets_ordered_ready_create_the_rest():
@@ -67,7 +67,7 @@ def test_gates_are_not_read_but_their_interval_counts():
 
 def test_1000_pods_are_all_named_though_only_the_first_are_played():
     played = preview(World(statefulset(*olds(1000)), delay="30s", last=[999]))
-    order = [pod for each in played.acts for pod in each.pods] + list(played.rest)
+    order = [pod for each in played.steps for pod in each.pods] + list(played.rest)
     assert order == [f"cache-{ordinal}" for ordinal in (*range(998, -1, -1), 999)]
-    assert len(played.acts) < 100
+    assert len(played.steps) < 100
     assert played.least_time.total_seconds() == 999 * 30

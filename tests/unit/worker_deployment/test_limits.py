@@ -4,7 +4,7 @@ import pytest
 
 from steadyroll.core.ledger import Refusal
 from steadyroll.core.state import PauseRequest
-from steadyroll.worker_deployment.plan.limits import PATIENCE
+from steadyroll.worker_deployment.plan.limits import REVERTS_BEFORE_BACKOFF
 from tests.unit.worker_deployment.builders import RECREATE, Scene, owner, resource, version, writes
 
 
@@ -82,7 +82,7 @@ def test_a_fight_is_named_and_backed_off_from_for_longer_each_time():
     scene, waits = Scene(), []
     scene.plan()
     undone, decision = fight(scene)
-    assert (undone, decision.progress.phase) == (PATIENCE, "Blocked")
+    assert (undone, decision.progress.phase) == (REVERTS_BEFORE_BACKOFF, "Blocked")
     assert "The field manager 'rival' keeps" in decision.step.message
     for _ in range(8):
         waits.append((decision.step.retry_at - scene.now) / timedelta(minutes=1))
@@ -96,7 +96,7 @@ def test_drift_now_and_then_is_never_a_fight():
     scene = Scene()
     scene.plan()
     scene.change(max_unavailable="25%")
-    for _ in range(3 * PATIENCE):
+    for _ in range(3 * REVERTS_BEFORE_BACKOFF):
         step = scene.plan(after=600).step
         assert step.kind == "limit"
         scene.wrote(step)

@@ -14,7 +14,7 @@ labels:
   {{- include "steadyroll.selector" . | nindent 2 }}
 {{- end }}
 
-{{/* Every namespace in which it has rights, with commas between. */}}
+{{/* Every namespace in which it has permissions, with commas between. */}}
 {{- define "steadyroll.namespaces" -}}
 {{ prepend .Values.namespaces .Release.Namespace | uniq | join "," }}
 {{- end }}

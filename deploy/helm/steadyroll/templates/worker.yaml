@@ -4,7 +4,7 @@
 {{- $namespaces := include "steadyroll.namespaces" . }}
 {{- range .Values.watch }}
   {{- if not (has . (splitList "," $namespaces)) }}
-    {{- fail (printf "watch names %s, where the worker has no rights. Add it to namespaces." .) }}
+    {{- fail (printf "watch names %s, where the worker has no permissions. Add it to namespaces." .) }}
   {{- end }}
 {{- end }}
 {{- if and (not $prometheus.url) (or $prometheus.tokenSecret.name $prometheus.headers $prometheus.headersSecret) }}

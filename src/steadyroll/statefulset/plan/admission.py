@@ -33,7 +33,7 @@ def wait_for_missing_pods(view: View, owner: SetView, replica: Replica) -> Stage
         if not is_missing(owner, other):
             continue
         if not is_late(view, other):
-            # The dry run vouches for the next pod meanwhile, so that a wide window stays full.
+            # The dry run covers the next pod meanwhile, so that a large maxUnavailable is used in full.
             if view.snapshot.lookup(CanI(CREATE_PODS)):
                 continue
             return wait_for(view, owner, [other], last=True)

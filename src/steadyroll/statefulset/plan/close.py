@@ -107,7 +107,11 @@ def disown(view: View, owner: SetView) -> Patch | None:
         CanI(permissions.PATCH.permissions[0])
     ):
         change = Disown(name=sts.name, uid=sts.uid, generation=sts.generation)
-        return Patch(reason=Reason.UPDATING_SET, message=f"Giving up the fields of {sts.name}.", change=change)
+        return Patch(
+            reason=Reason.UPDATING_SET,
+            message=f"Removing steadyroll from the field managers of {sts.name}.",
+            change=change,
+        )
     return None
 
 

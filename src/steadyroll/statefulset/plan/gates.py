@@ -36,7 +36,7 @@ def wait_for_gates(view: View, pod: str) -> StageResult:
 
     failing = next((gate for gate in gates if failure and _condition(gate) == failure.query), None)
     if failure and failing and view.now < failure.checked_at + failing.interval:
-        return _shut(view, failing, failure, pod)
+        return _held_by_gate(view, failing, failure, pod)
 
     readings = view.snapshot.lookup_all(Query(gate.prometheus) for gate in gates)
     if any(reading.outcome == "no address" for reading in readings):
@@ -49,7 +49,7 @@ def wait_for_gates(view: View, pod: str) -> StageResult:
     if shut:
         # The ledger follows one gate: that which times out first.
         gate, failure = min(shut, key=lambda each: _time_left(*each))
-        return StepWithLedger(_shut(view, gate, failure, pod), view.ledger.but(gate=failure))
+        return StepWithLedger(_held_by_gate(view, gate, failure, pod), view.ledger.but(gate=failure))
     if failure:
         # Noted at once: if the removal is refused, this failure must not count towards a later timeout.
         return StepWithLedger(
@@ -62,8 +62,8 @@ def timed_out_gate(view: View) -> Hold | None:
     """From the last reading. No gate is read while the rollout is paused."""
     failure = view.ledger.gate
     gate = next((gate for gate in view.spec.gates if failure and _condition(gate) == failure.query), None)
-    verdict = _shut(view, gate, failure, "The next pod") if gate and failure else None
-    return verdict if verdict and verdict.reason == Reason.GATE_TIMEOUT else None
+    step = _held_by_gate(view, gate, failure, "The next pod") if gate and failure else None
+    return step if step and step.reason == Reason.GATE_TIMEOUT else None
 
 
 def _goes_back(view: View, pod: str) -> bool:
@@ -108,7 +108,7 @@ def _problem(gate: Gate, reading: Reading) -> str | None:
     return None
 
 
-def _shut(view: View, gate: Gate, failure: GateFailure, pod: str) -> Hold:
+def _held_by_gate(view: View, gate: Gate, failure: GateFailure, pod: str) -> Hold:
     message = f"{pod} stays, since the gate {quoted(gate.prometheus)} {failure.message}."
     retry_at = failure.checked_at + gate.interval
     # A timeout is judged on a reading from after it, never on an old one.

@@ -51,7 +51,7 @@ Guard = Callable[[Candidate], StageResult]
 
 
 def checkpoint_is_due(candidate: Candidate) -> StageResult:
-    """Someone wants a look before more pods are replaced. Fixing a replacement is not one more."""
+    """Someone wants to check before more pods are replaced. Repairing a replacement does not count."""
     view, replica = candidate.view, candidate.replica
     if replica.attempt or (replica.removal and not replica.serving) or (view.rolling_back and not view.spec.undo):
         return None
@@ -70,8 +70,8 @@ def checkpoint_is_due(candidate: Candidate) -> StageResult:
         return None
     # A pod that needs a repair, its own or a lower one's, would never be back: the checkpoint holds repairs too.
     for each in view.rolled:
-        if flying := suspects(each):
-            return wait_for(view, each, flying, last=True)
+        if in_flight := suspects(each):
+            return wait_for(view, each, in_flight, last=True)
     message = f"Checkpoint {listed(due)} is reached, with {counted(view.replaced)} replaced."
     return Pause(reason=Reason.CHECKPOINT, message=message, checkpoints=due)
 
@@ -156,7 +156,7 @@ def suspects(owner: SetView) -> list[Replica]:
 
 
 def revision_is_unproven(candidate: Candidate) -> StageResult:
-    """Repairs skip the budget, so they need their own limit: the target revision may be the fault."""
+    """Repairs ignore maxUnavailable, so they need their own limit: the target revision may be the fault."""
     own = {each.name for each in (*suspects(candidate.owner), *candidate.picked)} - {candidate.replica.name}
     elsewhere = [each.name for other in candidate.other_sets for each in suspects(other)]
     elsewhere += [each.pod for each in candidate.view.ledger.entries if each.set_name in candidate.view.deleted]
@@ -189,9 +189,9 @@ def would_not_be_recreated(candidate: Candidate) -> StageResult:
         return wait_for(view, owner, own, last=True)
     if not below:
         return None
-    if strangers := [each for each in below if not each.in_maintenance]:
-        skip = ", or put it in maintenance" * can_be_skipped(owner, strangers[0])
-        below, way = strangers, f"Bring {strangers[0].name} back{skip}."
+    if down_anyway := [each for each in below if not each.in_maintenance]:
+        skip = ", or put it in maintenance" * can_be_skipped(owner, down_anyway[0])
+        below, way = down_anyway, f"Bring {down_anyway[0].name} back{skip}."
     elif not view.spec.create_blocked_pods:
         way = f"Bring {below[0].name} back, or start a rollout with createBlockedPods."
     elif refusal := view.snapshot.lookup(CreationRefusal(replica.name, owner.sts.uid, owner.revision_for(replica))):
@@ -237,7 +237,7 @@ def claim_would_be_lost(candidate: Candidate) -> StageResult:
 
 
 def removals_are_too_close(candidate: Candidate) -> StageResult:
-    """Two removals of serving pods are at least the delay apart, however wide the budget."""
+    """Two removals of serving pods are at least the delay apart, however large maxUnavailable is."""
     owner, delay = candidate.owner, candidate.owner.member.delay
     if not delay:
         return None
@@ -251,7 +251,7 @@ def removals_are_too_close(candidate: Candidate) -> StageResult:
 
 
 def gate_is_failing(candidate: Candidate) -> StageResult:
-    """One reading vouches for one removal."""
+    """Each removal needs its own reading."""
     if not candidate.view.spec.gates or candidate.view.rolling_back:
         return None
     if candidate.picked:
@@ -266,10 +266,10 @@ def pdbs_over(view: View, replica: Replica) -> list[PodDisruptionBudget]:
 
 def pdb_allows_no_more(candidate: Candidate) -> StageResult:
     """Spares the API server evictions that it would refuse. With nothing in flight, one is tried, for its answer."""
-    flying = [each.name for each in candidate.owner.unsettled if each.in_flight and each is not candidate.replica]
+    in_flight = [each.name for each in candidate.owner.unsettled if each.in_flight and each is not candidate.replica]
     for pdb in pdbs_over(candidate.view, candidate.replica):
-        if len(candidate.picked) >= pdb.allowed and (flying or candidate.picked):
-            message = f"{replacing(flying)} PodDisruptionBudget {pdb.name} allows no more at once."
+        if len(candidate.picked) >= pdb.allowed and (in_flight or candidate.picked):
+            message = f"{replacing(in_flight)} PodDisruptionBudget {pdb.name} allows no more at once."
             return hold(Reason.WAITING_FOR_DISRUPTION_BUDGET, message)
     return None
 

@@ -51,7 +51,7 @@ def _is_served(entry: Entry, member: Member, now: datetime) -> bool:
 
 
 def unadopted_attempts(view: View) -> tuple[Attempt, ...]:
-    """Another run's removals that are not seen to have landed. This run cannot promise a standstill before they end."""
+    """Another run's removals that are not seen to have landed. This run cannot report a pause before they end."""
     record = view.lease.record
     if record is None or record.holder.run_id in (view.me.run_id, view.state.former_run):
         return ()

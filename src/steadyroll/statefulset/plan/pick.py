@@ -1,4 +1,4 @@
-"""Turns candidates into a removal: as many, in order, as the guards let through."""
+"""Takes pods in order until a guard objects. Only this builds a `Remove`, so no pod goes without its guards."""
 
 from collections.abc import Sequence
 

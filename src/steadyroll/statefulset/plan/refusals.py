@@ -47,7 +47,7 @@ def _refused_eviction(view: View, step: Remove, refusal: Refusal) -> Hold | None
     elif not replica.serving:
         way = f"The pod is broken. Set unhealthyPodEvictionPolicy: AlwaysAllow on {pdb}, {bypass}."
     elif down := [each.name for each in owner.unsettled if each.in_maintenance]:
-        way = f"{listed(down)} still counts against {pdb} in maintenance. Bring it back, widen that budget, {bypass}."
+        way = f"{listed(down)} still counts against {pdb} in maintenance. Bring it back, widen the budget, {bypass}."
     else:
         way = f"Wait until {pdb} allows a disruption, widen it, {bypass}."
     return hold(Reason.DISRUPTION_BUDGET, f"{said} {way}")

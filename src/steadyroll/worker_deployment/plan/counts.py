@@ -7,7 +7,7 @@ from steadyroll.worker_deployment.plan.restarts import restart_state
 from steadyroll.worker_deployment.plan.view import Version, VersionsView
 from steadyroll.worker_deployment.state import Counts, VersionsLedger
 
-# Outside restarts, counts are renewed once in this time, on average. Counts that have settled may borrow ahead.
+# Outside restarts, counts are renewed once in this time, on average. Counts that have settled may go early.
 PERIOD = timedelta(minutes=5)
 _CREDIT = 3 * PERIOD
 

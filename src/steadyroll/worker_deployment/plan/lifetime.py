@@ -39,8 +39,8 @@ def lost_resource(view: VersionsView) -> Done | None:
             "Install Temporal's worker controller, or check which cluster this task queue serves.",
         )
     if not present:
-        look = f"kubectl get workerdeployments -n {spec.namespace}"
-        return done(Reason.NOT_FOUND, f"There is no {KIND} {spec.name} in namespace {spec.namespace}. See: {look}")
+        command = f"kubectl get workerdeployments -n {spec.namespace}"
+        return done(Reason.NOT_FOUND, f"There is no {KIND} {spec.name} in namespace {spec.namespace}. See: {command}")
     if spec.uid and spec.uid not in present.values():
         return done(
             Reason.UID_MISMATCH,

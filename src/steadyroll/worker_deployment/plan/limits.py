@@ -13,9 +13,9 @@ from steadyroll.worker_deployment.plan.view import Version, VersionsView
 from steadyroll.worker_deployment.state import VersionLedger, VersionsLedger
 from steadyroll.worker_deployment.steps import ApplyLimits
 
-# So many reverts are undone at once. One more is a fight, unless the limits held for `PEACE` in between.
-PATIENCE = 5
-PEACE = timedelta(minutes=5)
+# So many reverts are undone at once. One more begins a backoff, unless the limits held for `REVERT_WINDOW`.
+REVERTS_BEFORE_BACKOFF = 5
+REVERT_WINDOW = timedelta(minutes=5)
 _FIRST_BACKOFF = timedelta(seconds=30)
 _LONGEST_BACKOFF = timedelta(minutes=30)
 
@@ -33,14 +33,14 @@ def _observed(version: Version, known: VersionLedger, now: datetime) -> VersionL
     if not version.differing:
         return known.holding(version.limits, now)
     if known.since and not known.reverted_at:
-        return known.but(reverts=known.reverts + 1 if now - known.since < PEACE else 1, reverted_at=now)
+        return known.but(reverts=known.reverts + 1 if now - known.since < REVERT_WINDOW else 1, reverted_at=now)
     return known
 
 
 def _retry_at(known: VersionLedger) -> datetime | None:
-    if not known.reverted_at or known.reverts <= PATIENCE:
+    if not known.reverted_at or known.reverts <= REVERTS_BEFORE_BACKOFF:
         return None
-    backoff: timedelta = _FIRST_BACKOFF * 2 ** min(known.reverts - PATIENCE - 1, 16)
+    backoff: timedelta = _FIRST_BACKOFF * 2 ** min(known.reverts - REVERTS_BEFORE_BACKOFF - 1, 16)
     return known.reverted_at + min(backoff, _LONGEST_BACKOFF)
 
 

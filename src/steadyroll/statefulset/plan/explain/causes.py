@@ -71,7 +71,7 @@ def replacement_of(owner: SetView, replica: Replica) -> Replacement:
 
 
 def _complaint(view: View, owner: SetView, replica: Replica) -> str | None:
-    """The controller's latest word on creating this pod, if that is a failure."""
+    """The controller's latest Event on creating this pod, if that is a failure."""
     events = [
         each
         for each in view.snapshot.lookup(EventsOf(owner.sts.uid))

@@ -83,7 +83,7 @@ def _set_progress(view: View, owner: SetView, going: set[str]) -> SetProgress:
 
 
 def window_of(view: View, owner: SetView) -> int:
-    """How many pods go at once, once disruption budgets have had their say."""
+    """How many pods go at once, within what the PodDisruptionBudgets allow."""
     widths = [pdb.width for replica in owner.remaining[:1] for pdb in pdbs_over(view, replica)]
     return max(1, min(owner.member.max_unavailable, MAX_WINDOW, *widths))
 

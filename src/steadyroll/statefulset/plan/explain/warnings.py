@@ -61,7 +61,7 @@ def _about_pace(view: View, owner: SetView) -> Iterator[str]:
         at_once = min(in_maintenance + max_unavailable, len(owner.replicas))
         yield (
             f"Up to {counted(at_once)} of {owner.name} can be down at once: {in_maintenance} in maintenance and a "
-            f"budget of {max_unavailable}. maintenanceSpendsBudget counts both."
+            f"maxUnavailable of {max_unavailable}. maintenanceSpendsBudget counts both."
         )
     if min(max_unavailable, len(owner.remaining)) > MAX_WINDOW:
         yield f"At most {MAX_WINDOW} pods of {owner.name} are replaced at once."
@@ -69,7 +69,7 @@ def _about_pace(view: View, owner: SetView) -> Iterator[str]:
         if limit.width < min(max_unavailable, len(owner.replicas)):
             yield (
                 f"PodDisruptionBudget {limit.name} lets {counted(limit.width)} be down, so {owner.name} cannot use its "
-                f"budget of {max_unavailable}. removal: delete does not ask it."
+                f"maxUnavailable of {max_unavailable}. removal: delete does not ask it."
             )
 
 

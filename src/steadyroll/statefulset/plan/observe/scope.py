@@ -35,7 +35,7 @@ class Member:
     max_unavailable: int
     max_unavailable_from: str
     maintenance: frozenset[str]
-    # The watcher started the rollout, and this set is not one that it looks after.
+    # The watcher started the rollout, and this set is not one that it manages.
     exempt: bool
 
     @property
@@ -125,7 +125,7 @@ def scope_of(state: State, snapshot: Snapshot, now: datetime) -> Scope:
         notes.problems += _unreadable_keys(sts)
         if spec.name not in (None, sts.name):
             _read_sibling(sts, spec, notes)
-    marked = frozenset(pod for each in notes.maintenance for pod in each.pods)
+    in_maintenance = frozenset(pod for each in notes.maintenance for pod in each.pods)
 
     members = tuple(
         Member(
@@ -134,7 +134,7 @@ def scope_of(state: State, snapshot: Snapshot, now: datetime) -> Scope:
             is_targeted(spec, sts),
             *_delay(spec, origins, sts, notes),
             *_max_unavailable(spec, origins, sts, notes),
-            maintenance=marked,
+            maintenance=in_maintenance,
             exempt=spec.auto and sts.change is None,
         )
         for sts in sets
@@ -247,7 +247,7 @@ def _max_unavailable(
         try:
             amount, origin = parse_amount(text), keys.MAX_UNAVAILABLE
         except ValueError as error:
-            notes.warnings.append(f"{keys.MAX_UNAVAILABLE} of {sts.name} is ignored, so the budget is 1: {error}.")
+            notes.warnings.append(f"{keys.MAX_UNAVAILABLE} of {sts.name} is ignored, so maxUnavailable is 1: {error}.")
     elif sts.own_strategy.max_unavailable is not None:
         amount, origin = sts.own_strategy.max_unavailable, "updateStrategy"
     return max(1, in_pods(amount, sts.replicas)), origin

@@ -173,7 +173,7 @@ class View:
         sts, set_ledger, now = member.sts, self.ledger.sets[member.name], self.now
         attempts = {attempt.pod: attempt for attempt in self.ledger.attempts}
         entries = {entry.pod: entry for entry in self.ledger.entries}
-        # Until the images are written, or the restart is marked, every pod is as good as outdated.
+        # Until the images are written, or the restart has its cutoff, every pod is as good as outdated.
         all_outdated = (bool(self.spec.images) and not set_ledger.images_written) or (
             self.state.restart_needs_cutoff and not self.snapshot.fresh
         )

@@ -42,7 +42,7 @@ def edit_for(view: View, owner: SetView) -> Patch | None:
 
 def _has_work(owner: SetView) -> bool:
     """A pod in maintenance counts: left to itself, Kubernetes would replace it."""
-    # A restart that fails hands back with pods left to do. Taking the set again would go round in circles.
+    # A restart that fails hands back with pods left to do. Taking the set over again would loop.
     if owner.set_ledger.handed_back:
         return bool(would_restart(owner))
     return any(each.outdated and not each.partitioned for each in owner.replicas)
@@ -54,7 +54,7 @@ def _last_writer(owner: SetView, field: str) -> str:
 
 
 def _reverted(owner: SetView) -> str | None:
-    """GitOps undoes what it did not write. One more try is fair; a fight is not."""
+    """GitOps undoes what it did not write. The write is repeated once, and then the rollout fails."""
     sts, set_ledger = owner.sts, owner.set_ledger
     if sts.strategy.type == "RollingUpdate" and set_ledger.retaken_at == sts.update_revision and _has_work(owner):
         return (

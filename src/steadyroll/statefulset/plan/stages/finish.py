@@ -33,9 +33,9 @@ def _end(view: View) -> Step | StepWithLedger:
         left = [replica.name for replica in skipped if not replica.partitioned]
         but = f", but for {listed(left)}, in maintenance or in a paused set: an undo restores the rest" * bool(left)
         return close(view, Reason.ROLLED_BACK, f"{target} is back on its former revision{but}. {view.ledger.rollback}")
-    marked = [replica for replica in skipped if replica.in_maintenance]
-    if marked and _waits_for_maintenance(view, marked):
-        return clean_up(view, hand_back=False) or _defer(view, [replica.name for replica in marked])
+    held_back = [replica for replica in skipped if replica.in_maintenance]
+    if held_back and _waits_for_maintenance(view, held_back):
+        return clean_up(view, hand_back=False) or _defer(view, [replica.name for replica in held_back])
     if skipped:
         outdated = listed([replica.name for replica in skipped if replica.outdated])
         away = listed([replica.name for replica in skipped if not replica.outdated])
@@ -53,17 +53,17 @@ def _end(view: View) -> Step | StepWithLedger:
     return close(view, Reason.NOTHING_TO_DO, f"No pod of {target} was outdated.{hint}")
 
 
-def _waits_for_maintenance(view: View, marked: list[Replica]) -> bool:
+def _waits_for_maintenance(view: View, held_back: list[Replica]) -> bool:
     """A set that is left on OnDelete would take a `helm upgrade` and roll nothing, so its rollout stays open."""
     chosen = view.spec.wait_for_maintenance
-    kept_on_delete = any(owner.sts.taken_over for owner in view.rolled) and any(each.outdated for each in marked)
+    kept_on_delete = any(owner.sts.taken_over for owner in view.rolled) and any(each.outdated for each in held_back)
     return kept_on_delete if chosen is None else chosen
 
 
-def _defer(view: View, marked: list[str]) -> StepWithLedger:
+def _defer(view: View, held_back: list[str]) -> StepWithLedger:
     # The other pods have proved this revision, so it is the one to go back to if a later template stalls.
     ledger = view.ledger.but(rollback=None) if not view.spec.undo else view.ledger
     for owner in view.rolled:
         ledger = ledger.with_set(owner.name, former_is_fixed=False, restore_from=None, restored=False)
-    message = f"Only {listed(marked)} is left" if len(marked) == 1 else f"Only {listed(marked)} are left"
+    message = f"Only {listed(held_back)} is left" if len(held_back) == 1 else f"Only {listed(held_back)} are left"
     return StepWithLedger(hold(Reason.IN_MAINTENANCE, f"{message}, to be replaced once out of maintenance."), ledger)

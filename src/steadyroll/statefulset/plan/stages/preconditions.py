@@ -1,4 +1,4 @@
-"""Blocks, before any write, on what a person must settle first: other drivers, unreadable settings, missing rights."""
+"""Blocks, before any write, on what a person must settle: another controller, a bad setting, a missing permission."""
 
 from steadyroll.core import permissions
 from steadyroll.core.lease_rules import held_by

@@ -1,4 +1,4 @@
-"""Replaces the next serving pods."""
+"""Chooses the set and the order of its serving pods. One step never has pods of two sets, and each passes `pick`."""
 
 from steadyroll.core.steps import Hold
 from steadyroll.model.names import pod_names
@@ -24,9 +24,9 @@ def or_stalled(view: View, answer: StageResult) -> StageResult:
         isinstance(step, Hold)
         and step.reason == Reason.GATE_TIMEOUT
         and not (view.spec.on_stall == "rollback" and _fix_is_untried(view))
-        and (verdict := on_stall(view, step.message, step))
+        and (result := on_stall(view, step.message, step))
     ):
-        return answer if verdict is step else verdict
+        return answer if result is step else result
     return answer
 
 

@@ -1,4 +1,4 @@
-"""Replaces broken pods first, even with the budget spent: that is how a fix or a revert reaches them."""
+"""Replaces broken pods first, even at maxUnavailable: that is how a fix or a revert reaches them."""
 
 from steadyroll.statefulset.plan.guards import REPAIR_GUARDS
 from steadyroll.statefulset.plan.observe.view import Replica, StageResult, View

@@ -57,7 +57,7 @@ def _former(owner: SetView) -> str | None:
 
 
 def _previous(view: View, owner: SetView) -> str | None:
-    """As `kubectl rollout undo` would choose, for a set that another driver rolled."""
+    """As `kubectl rollout undo` would choose, for a set that another controller rolled."""
     return next((name for name in reversed(_history(view, owner)) if name != owner.sts.update_revision), None)
 
 

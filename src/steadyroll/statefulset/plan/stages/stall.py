@@ -54,7 +54,7 @@ def on_stall(view: View, fact: str, waiting: Hold) -> StageResult:
         case "fail":
             return close(view, Reason.FAILED_ON_STALL, waiting.message)
         case "rollback":
-            # Once only: a second would overwrite someone's fix, or go round in circles.
+            # Once only: a second would overwrite someone's fix, or loop.
             if view.ledger.rollback:
                 return waiting
             # A former revision that only the Lease knows is from an earlier release, which is not at fault.
@@ -74,7 +74,7 @@ def is_overdue(view: View, owner: SetView, replica: Replica) -> bool:
     if any(entry.external or (each.outdated and not each.excused) for each in blockers):
         return False
     stopping = timedelta(seconds=0 if entry.successor else entry.grace)
-    # One that was Ready and fell back has the length of its soak on top, so that a blip late in it is no stall.
+    # One that was Ready and fell back also gets the length of the delay, so that a brief failure is no stall.
     soaking = owner.member.soak if entry.flapped else timedelta(0)
     return view.now >= entry.waiting_since + view.spec.ready_timeout + stopping + soaking
 

@@ -14,10 +14,10 @@ def validate(view: View) -> StageResult:
     spec = view.spec
     if not view.targeted:
         what = f"No StatefulSet is in group {spec.group}" if spec.group else f"There is no StatefulSet {spec.name}"
-        look = f"kubectl get statefulsets -n {spec.namespace}" + (
+        command = f"kubectl get statefulsets -n {spec.namespace}" + (
             " -L steadyroll/group,rollout-group" * bool(spec.group)
         )
-        return close(view, Reason.NOT_FOUND, f"{what} in namespace {spec.namespace}. See: {look}")
+        return close(view, Reason.NOT_FOUND, f"{what} in namespace {spec.namespace}. See: {command}")
     for owner in view.targeted:
         if owner.sts.uid != owner.set_ledger.uid:
             message = f"StatefulSet {owner.name} was deleted and created again. Start a new rollout for the new one."
