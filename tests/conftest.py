@@ -11,7 +11,7 @@ stay inside your namespace and task queue, and put `cluster.namespace` in workfl
         await temporal.execute_workflow("StatefulSetRollout", spec, id=cluster.namespace, task_queue=worker.task_queue)
         audit = await cluster.audit()
         assert audit.removed == ["cache-2", "cache-1", "cache-0"]
-        audit.assert_budget(1, delay=1)
+        audit.assert_max_unavailable(1, delay=1)
 
 cluster: a fresh namespace, with .namespace .kubeconfig .env .folder .api .recorder. Methods are async, but for path().
     make_set(name="cache", replicas=3, wait=True, strategy="OnDelete", policy="Parallel", labels, annotations,
@@ -33,15 +33,16 @@ cluster: a fresh namespace, with .namespace .kubeconfig .env .folder .api .recor
 Audit (tests.support.audit), pure over PodEvent(owner, pod, uid, state, at)
     narrow   only(*sets)   without(*pods), such as those in maintenance or scaled away   since(mark)
     ask      removed   removals   peak_unavailable(set)   least_ready()   ready_gaps()   removal_gaps()
-    check    assert_no_pod_removed_twice()   assert_budget(n, delay=0)   assert_one_set_at_a_time()   assert_delay(s)
-             assert_spacing(s)   assert_nothing_removed(start_mark, end_mark)   assert_never_removed(*pods)
+    check    assert_no_pod_removed_twice()   assert_max_unavailable(n, delay=0)   assert_one_set_at_a_time()
+             assert_delay(s)   assert_spacing(s)   assert_nothing_removed(start_mark, end_mark)
+             assert_never_removed(*pods)
 
 temporal      a plain SDK client. Workflows that it starts, or that are open on the test's queues, are terminated after.
 worker        a running worker that later tests reuse, on worker.task_queue. Do not kill it; read worker.log.
 task_queue    a name of the test's own.
 start_worker  `await start_worker(*args, kubeconfig=None, env=None, wait=True)`: a worker on `task_queue`, with
               kill() freeze() thaw(), async terminate() -> exit code, async restart(), .log .task_queue .process
-proxy         a FaultProxy: give `proxy.kubeconfig` to start_worker. With fewer rights: FaultProxy(kubeconfig).
+proxy         a FaultProxy: give `proxy.kubeconfig` to start_worker. With fewer permissions: FaultProxy(kubeconfig).
     drop_reply(method, path, times=1)   hold(method, path, times=1)   refuse()
     answer(method, path, status, message, html=False, times=inf)
     swallow_events(path)   cut_watches(path)   expire_watches(path, times=1)   .requests   .writes

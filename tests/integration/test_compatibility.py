@@ -69,7 +69,7 @@ async def test_a_rollout_that_the_released_worker_began_ends_on_todays(cluster, 
     assert (await cluster.strategy("cache"))["type"] == "RollingUpdate"
     audit = await cluster.audit()
     assert audit.removed == ["cache-3", "cache-2", "cache-1", "cache-0"]
-    audit.assert_budget(1, delay=1)
+    audit.assert_max_unavailable(1, delay=1)
 
 
 @pytest.mark.parametrize("old", ["client", "worker"])
@@ -89,9 +89,9 @@ async def test_a_client_steers_a_rollout_on_a_worker_of_the_other_release(cluste
     assert (result["phase"], result["skipped"]) == ("CompletedWithSkips", ["cache-0"])
     assert sorted((await cluster.audit()).removed) == ["cache-1", "cache-2"]
 
-    mark = cluster.mark()
+    mark = await cluster.mark()
     await cli("restart", "--delay", "100ms")
     assert json.loads(await cli("status", "-o", "json"))["phase"] == "Completed"
     audit = (await cluster.audit()).since(mark)
     assert audit.removed == ["cache-2", "cache-1", "cache-0"]
-    audit.assert_budget(1, delay=0.1)
+    audit.assert_max_unavailable(1, delay=0.1)

@@ -29,6 +29,9 @@ class Follower:
             self._cluster.may_create = True
         elif REFUSAL in message:
             operator.admit()
+            for name in re.findall(r"cause, run: kubectl delete pod (\S+)", message):
+                operator.heal(name)
+                operator.evict(name)
         elif deleted and re.search("deleted|gone|vanished", message):
             for name in deleted:
                 operator.create_set(name)

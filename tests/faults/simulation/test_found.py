@@ -102,6 +102,10 @@ FOUND = {
             at_removal("start", after=7),
         ),
     ),
+    "no repair follows a refused replacement that OrderedReady does not try again": (
+        Setup(ordered=True, refused=EVERY, may_create=False),
+        (Move("sicken", "a-0", after=6.4),),
+    ),
     "a pod that stayed while its set was deleted is removed after all": (
         Setup(sets=2, replicas=2),
         (

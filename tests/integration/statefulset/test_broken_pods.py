@@ -2,20 +2,16 @@
 
 from asyncio import gather
 
-from tests.support.waiting import until
+from tests.integration.statefulset.test_quotas import make_quota
 
 
 async def test_a_quota_stalls_the_rollout_with_the_controllers_reason_across_a_restart(cluster, start_worker, roll_own):
     worker, _ = await gather(start_worker(), cluster.make_set("cache", 3))
-    await cluster.api.create(
-        cluster.path("resourcequotas"), {"metadata": {"name": "few"}, "spec": {"hard": {"pods": 2}}}
-    )
-
-    async def counted():
-        return (await cluster.get("resourcequotas", "few"))["status"].get("used")
-
-    await until(counted)
+    await cluster.hold_stop("cache-2")
     run = await roll_own(images={"main": "app:v2"}, readyTimeout="1s")
+    await cluster.wait_pod("cache-2", "terminating")
+    await make_quota(cluster, "few", {"pods": "2"})
+    await cluster.let_stop("cache-2")
     assert "cache-2" in (await run.until("exceeded quota", phase="Stalled"))["message"]
     await worker.restart()
     await run.signal("resume")  # makes the new worker plan

@@ -40,7 +40,7 @@ async def test_a_change_made_while_temporal_is_down_is_rolled_once_it_is_back(cl
         )
         server.process.kill()
         await cluster.set_image("cache", "app:v2")
-        await until(lambda: "Cannot look after statefulset/cache" in worker.log)
+        await until(lambda: "Cannot watch statefulset/cache" in worker.log)
         await server.restart()
         await cluster.wait_ready("cache", image="app:v2")
 

@@ -82,7 +82,7 @@ async def test_what_cannot_be_rolled_gets_one_event_and_the_rest_goes_on(cluster
 
     # Each way out works, and the change that waited is not lost.
     (event,) = await watching.warnings("native")
-    await cluster.run(*shlex.split(event["message"].partition("run: ")[2]))
+    await cluster.run(*shlex.split(event["message"].partition("Run: ")[2]))
     await cluster.annotate("typo", spec(delay="1s"))
     await cluster.annotate("b", spec(order="ascending"))
     for name in causes:

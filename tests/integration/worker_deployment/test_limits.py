@@ -1,12 +1,16 @@
 """The limits of a WorkerDeployment's versions: applied, kept, and refused when they make no sense."""
 
+from datetime import UTC, datetime
+
 import pytest
 from temporalio.worker import Replayer
 
-from steadyroll.cli.plan import preview_versions
 from steadyroll.kube.api import Api
+from steadyroll.kube.worker_deployments import read_versions
 from steadyroll.model.worker_deployment_spec import WorkerDeploymentSpec
 from steadyroll.sandbox import samples
+from steadyroll.worker_deployment.preview import preview_versions
+from steadyroll.worker_deployment.state import VersionsState
 from steadyroll.workflows.catalog import RUNNER, WORKFLOWS
 from steadyroll.workflows.payloads import DATA_CONVERTER
 from tests.support.proxy import FaultProxy
@@ -175,7 +179,7 @@ async def test_a_dry_run_says_what_it_would_write(cluster):
         namespace=cluster.namespace, name="orders", max_unavailable_per_version="50%", restart=True
     )
     async with Api(str(cluster.kubeconfig)) as api:
-        preview = await preview_versions(api, spec)
+        preview = preview_versions(spec, await read_versions(api, VersionsState(spec=spec)), datetime.now(UTC))
     assert preview.writes == ("Give orders-v1 maxUnavailable 50%.", "Restart orders-v1.")
     assert preview.progress.versions[0].max_unavailable == 1
     assert await generations(cluster) == before

@@ -10,10 +10,12 @@ from collections.abc import Sequence
 from steadyroll.core.lookups import CanI, Lookup
 from steadyroll.core.messages import hold
 from steadyroll.core.permissions import CREATE_PODS
+from steadyroll.core.steps import Hold
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.ledger import Ledger
 from steadyroll.statefulset.lookups import DryRun, Replacement, TightestQuota
 from steadyroll.statefulset.plan.explain.causes import (
+    creation_failure,
     dry_run_refusal,
     is_late,
     is_missing,
@@ -31,6 +33,8 @@ def wait_for_missing_pods(view: View, owner: SetView, replica: Replica) -> Stage
     """Maintenance is no excuse: the controller stops at the first pod that it cannot create."""
     for other in owner.unsettled:
         if not is_missing(owner, other):
+            if other.pod is None and not replica.serving and (step := _failed_before(view, owner, replica, other)):
+                return step
             continue
         if not is_late(view, other):
             # The dry run covers the next pod meanwhile, so that a large maxUnavailable is used in full.
@@ -46,6 +50,17 @@ def wait_for_missing_pods(view: View, owner: SetView, replica: Replica) -> Stage
         message = f"{other.name} is missing. No other pod of {owner.name} goes until Kubernetes has created it."
         return not_created(view, owner, other) or hold(Reason.POD_UNAVAILABLE, f"{message} {see(view, other)}")
     return None
+
+
+def _failed_before(view: View, owner: SetView, replica: Replica, missing: Replica) -> Hold | None:
+    """OrderedReady does not try a pod again while a lower one is down, so only a dry run shows if the cause is gone."""
+    if view.snapshot.lookup(CanI(CREATE_PODS)) or not (failure := creation_failure(view, owner, missing)):
+        return None
+    return hold(
+        Reason.POD_NOT_CREATED,
+        f"{replica.name} stays, since Kubernetes could not create {missing.name}: {failure.rstrip('.')}. "
+        f"Once you have cleared that cause, run: kubectl delete pod {replica.name} -n {view.spec.namespace}",
+    )
 
 
 def _is_refused_for_itself(view: View, owner: SetView, replica: Replica) -> bool:

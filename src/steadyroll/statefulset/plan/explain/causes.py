@@ -48,7 +48,7 @@ def not_created(view: View, owner: SetView, replica: Replica) -> Hold | None:
             f"another. Give the pod the labels of the set's selector ({owner.sts.selector}), or delete it. "
             f"See: kubectl get pod {name} -n {namespace} --show-labels",
         )
-    if refusal := _complaint(view, owner, replica) or dry_run_refusal(view, owner, replica):
+    if refusal := creation_failure(view, owner, replica) or dry_run_refusal(view, owner, replica):
         return hold(
             Reason.POD_NOT_CREATED,
             f"{name} is missing, and Kubernetes cannot create it: {refusal.rstrip('.')}. No other pod of {owner.name} "
@@ -70,7 +70,7 @@ def replacement_of(owner: SetView, replica: Replica) -> Replacement:
     return Replacement(replica.name, owner.sts.uid, owner.sts.update_revision)
 
 
-def _complaint(view: View, owner: SetView, replica: Replica) -> str | None:
+def creation_failure(view: View, owner: SetView, replica: Replica) -> str | None:
     """The controller's latest Event on creating this pod, if that is a failure."""
     events = [
         each

@@ -7,6 +7,7 @@ from steadyroll.core.messages import hold
 from steadyroll.core.steps import Hold
 from steadyroll.model.durations import format_duration
 from steadyroll.model.reasons import Reason
+from steadyroll.statefulset.lookups import EventsOf
 from steadyroll.statefulset.plan.close import close
 from steadyroll.statefulset.plan.explain.causes import (
     can_be_skipped,
@@ -87,6 +88,9 @@ def _explain(view: View, owner: SetView, replica: Replica) -> tuple[str, str]:
     fact = f"{replica.name} is still {condition(replica.pod)} {timeout}.{cause(view, replica)}"
     if replica.pod is None and (blockers := owner.blockers(replica)):
         fact += f" Under OrderedReady, Kubernetes waits for {blockers[0].name} first."
+    # Such as its failure to update a lower pod, which it gets to first.
+    elif replica.pod is None and (events := view.snapshot.lookup(EventsOf(owner.sts.uid))) and events[-1].warning:
+        fact += f" The controller says: {events[-1].message.rstrip('.')}."
     return fact, _way_out(view, owner, replica)
 
 
