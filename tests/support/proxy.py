@@ -136,7 +136,7 @@ class FaultProxy:
             {"type": "ERROR", "object": _status(410, "too old resource version") | {"reason": "Expired"}}
         )
         self.cut_watches(path)
-        return self._add("answer", "WATCH", path, times, (200, event + "\n", "application/json"))
+        return self._add("answer", "WATCH", path, times, (200, event + "\n", "application/json", None))
 
     def _session(self):
         access = self._access
