@@ -13,7 +13,7 @@
 The other settings of a set are "partition"; "refused", the revision whose pods admission refuses, or `EVERY`; and
 "abandoned", the revision that the open rollout has rolled back from. The other windows are:
 
-- "uncreated", of a pod: from when the controller was refused it until it exists;
+- "uncreated", of a pod: from when the controller was refused it until it exists, or a dry run would pass;
 - "deleted", of a set, whose "replicas" are 0 meanwhile; and "missed", while a rollout that knew that set is open;
 - "waiting": the faults are over, and the rollout reports that it waits for a pod, but no stall.
 """

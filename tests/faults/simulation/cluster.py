@@ -81,6 +81,10 @@ class Cluster:
         self.refused = image
         for name in self.sets:
             self.story.note("refused", name, image, self.loop.now)
+        # A dry run shows that the cause is gone, before the controller tries again.
+        if image is None and self.story.dry_runs:
+            for name in self.complaints:
+                self.story.end("uncreated", self.loop.now, name)
 
     def refusal(self, image):
         return REFUSAL if self.refused in (EVERY, image) else None

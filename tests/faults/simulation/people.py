@@ -84,7 +84,8 @@ class Operator:
     def note_waiting(self):
         """Only once the faults are over can a rollout be held to its timeouts."""
         progress = self.progress
-        rolling = progress and progress.phase == "Rolling" and progress.reason != "RemovalPending"
+        # A rollback is what a stall leads to, and it starts each timeout again.
+        rolling = progress and progress.phase == "Rolling" and progress.reason not in ("RemovalPending", "RollingBack")
         waiting = rolling or (progress and progress.reason in ("PodUnavailable", "OtherSetUnavailable"))
         (self.story.begin if waiting and self.open_runs and not self.world.armed else self.story.end)(
             "waiting", self.now

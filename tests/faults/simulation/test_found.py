@@ -106,6 +106,32 @@ FOUND = {
         Setup(ordered=True, refused=EVERY, may_create=False),
         (Move("sicken", "a-0", after=6.4),),
     ),
+    "a set that has yet to adopt its pods does not show that a removal has landed": (
+        Setup(sets=2, replicas=2, controller_lag=0.7),
+        (
+            at_removal("land_late", 28),
+            at_removal("pause"),
+            at_removal("orphan_set", "a", after=1),
+            at_removal("create_set", "a", after=15),
+        ),
+    ),
+    "a revision that no pod has run is not taken to work": (
+        Setup(takeover=True, partition=2, refused="bad", work="images", image="bad"),
+        (Move("scale", ("a", 2), after=13), Move("scale", ("a", 3), after=19)),
+    ),
+    "a repair that waits for a deleted set says so": (
+        Setup(
+            sets=3,
+            takeover=True,
+            watch_lag=0.5,
+            image="bad",
+            budget=3,
+            order="ascending",
+            on_stall="rollback",
+            maintenance=("a-0",),
+        ),
+        (Move("orphan_set", "b", at="plan", after=4.04),),
+    ),
     "a pod that stayed while its set was deleted is removed after all": (
         Setup(sets=2, replicas=2),
         (

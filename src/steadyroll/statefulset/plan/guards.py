@@ -96,7 +96,8 @@ def sibling_is_down(candidate: Candidate) -> StageResult:
 def sibling_is_deleted(candidate: Candidate) -> StageResult:
     """Its pods count as down, and its `steadyroll/spec` may have put this pod in maintenance."""
     view, replica = candidate.view, candidate.replica
-    if replica.removal and not replica.serving:
+    # The rollout repairs its own replacement, unless one in the deleted set may be failing too.
+    if replica.removal and not replica.serving and all(e.set_name not in view.deleted for e in view.ledger.entries):
         return None
     return wait_for_deleted_set(view.deleted[0], view.ledger, view.scope) if view.deleted else None
 
@@ -159,7 +160,6 @@ def revision_is_unproven(candidate: Candidate) -> StageResult:
     """Repairs ignore maxUnavailable, so they need their own limit: the target revision may be the fault."""
     own = {each.name for each in (*suspects(candidate.owner), *candidate.picked)} - {candidate.replica.name}
     elsewhere = [each.name for other in candidate.other_sets for each in suspects(other)]
-    elsewhere += [each.pod for each in candidate.view.ledger.entries if each.set_name in candidate.view.deleted]
     if len(own) < min(candidate.owner.member.max_unavailable, MAX_WINDOW) and not elsewhere:
         return None
     name = candidate.replica.name
@@ -200,6 +200,8 @@ def would_not_be_recreated(candidate: Candidate) -> StageResult:
         )
     else:
         return None
+    if is_missing(owner, below[0]) and (known := not_created(view, owner, below[0])):
+        way += f" {known.message}"
     return hold(
         Reason.WOULD_NOT_BE_RECREATED,
         f"{replica.name} stays, since under OrderedReady Kubernetes would not recreate it while {below[0].name} is "
@@ -290,9 +292,9 @@ REMOVAL_GUARDS: tuple[Guard, ...] = (
     gate_is_failing,
 )
 REPAIR_GUARDS: tuple[Guard, ...] = (
+    sibling_is_deleted,
     revision_is_unproven,
     checkpoint_is_due,
-    sibling_is_deleted,
     would_not_be_recreated,
     another_pod_is_missing,
     claim_would_be_lost,

@@ -10,7 +10,7 @@ from steadyroll.model.progress import Phase
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.ledger import Ledger
 from steadyroll.statefulset.plan.observe.deleted_sets import deleted_sets
-from steadyroll.statefulset.plan.observe.entries import scaled_away_until
+from steadyroll.statefulset.plan.observe.entries import has_landed, scaled_away_until
 from steadyroll.statefulset.plan.observe.scope import Member
 from steadyroll.statefulset.plan.observe.view import View
 
@@ -55,9 +55,8 @@ def unadopted_attempts(view: View) -> tuple[Attempt, ...]:
     record = view.lease.record
     if record is None or record.holder.run_id in (view.me.run_id, view.state.former_run):
         return ()
-    staying = {pod.uid for member in view.scope.members for pod in member.pods.values() if not pod.terminating}
-    seen = {member.name for member in view.scope.members}
-    return tuple(each for each in record.attempts if each.uid in staying or each.set_name not in seen)
+    members = {member.name: member for member in view.scope.members}
+    return tuple(each for each in record.attempts if not has_landed(each, members.get(each.set_name), view.snapshot))
 
 
 def adopt(view: View, ledger: Ledger, record: LeaseRecord) -> Ledger:

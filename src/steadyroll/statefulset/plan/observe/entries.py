@@ -6,13 +6,14 @@ scaled away.
 
 from datetime import datetime, timedelta
 
-from steadyroll.core.lease import Entry
+from steadyroll.core.lease import Attempt, Entry
 from steadyroll.core.ledger import ATTEMPT_DEADLINE, LANDING
 from steadyroll.model.names import split_pod_name
 from steadyroll.statefulset.ledger import Ledger
+from steadyroll.statefulset.lookups import PodOwner
 from steadyroll.statefulset.outcomes import landed
 from steadyroll.statefulset.plan.observe.scope import Member, Scope
-from steadyroll.statefulset.snapshot import Pod, StatefulSet
+from steadyroll.statefulset.snapshot import Pod, Snapshot, StatefulSet
 
 
 def is_successor(pod: Pod, entry: Entry, fresh: bool) -> bool:
@@ -30,18 +31,27 @@ def scaled_away_until(entry: Entry, member: Member) -> datetime | None:
     return (entry.ready_at or entry.scaled_away_at) + member.soak if entry.scaled_away_at else None
 
 
-def settle_attempts(ledger: Ledger, scope: Scope, now: datetime) -> Ledger:
-    """The caller keeps the result only from a fresh snapshot: see `planner.needs_fresh_snapshot`."""
-    members = {member.name: member for member in scope.members}
+def has_landed(attempt: Attempt, member: Member | None, snapshot: Snapshot) -> bool | None:
+    """None if its pod cannot be seen: the set is deleted, or is new and has yet to adopt the pod."""
+    if member is None:
+        return None
+    if (pod := member.pods.get(attempt.pod)) is None:
+        return True if snapshot.lookup(PodOwner(attempt.pod)) is None else None
+    return pod.uid != attempt.uid or pod.terminating
+
+
+def settle_attempts(ledger: Ledger, scope: Scope, snapshot: Snapshot, now: datetime) -> Ledger:
+    """Ends each removal that got no reply, once its pod is seen to go or the request can no longer land.
+
+    The caller keeps the result only from a fresh snapshot: see `planner.needs_fresh_snapshot`.
+    """
+    members = {member.name: member for member in scope.members if member.sts.uid == ledger.sets[member.name].uid}
     for attempt in ledger.attempts:
-        member = members.get(attempt.set_name)
-        pod = member.pods.get(attempt.pod) if member else None
-        known = member is not None and member.sts.uid == ledger.sets[member.name].uid
-        # While its set is deleted, nothing shows that the pod has stayed.
-        unseen = member is None and now >= attempt.lands_by and not ledger.sets[attempt.set_name].left
-        if unseen or (known and (pod is None or pod.uid != attempt.uid or pod.terminating)):
+        gone, expired = has_landed(attempt, members.get(attempt.set_name), snapshot), now >= attempt.lands_by
+        # A pod that cannot be seen is taken to have gone, until `_has_stayed` shows otherwise.
+        if gone or (gone is None and expired and not ledger.sets[attempt.set_name].left):
             ledger = landed(ledger, attempt, min(now, attempt.lands_by), now)
-        elif now >= attempt.lands_by:
+        elif expired:
             ledger = ledger.but(attempts=tuple(each for each in ledger.attempts if each is not attempt))
     return ledger
 
@@ -74,10 +84,7 @@ def follow_entries(ledger: Ledger, scope: Scope, fresh: bool, now: datetime) -> 
 
 
 def _has_stayed(entry: Entry, pod: Pod, now: datetime) -> bool:
-    """A removal that got no reply is taken to have landed if the set did not own the pod at the time.
-
-    This corrects that. Only a fresh snapshot ends an entry: see `planner.needs_fresh_snapshot`.
-    """
+    """Only a fresh snapshot ends an entry: see `planner.needs_fresh_snapshot`."""
     return pod.uid == entry.uid and not pod.terminating and now >= entry.removed_at + ATTEMPT_DEADLINE + LANDING
 
 

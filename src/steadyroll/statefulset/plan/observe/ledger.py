@@ -21,7 +21,7 @@ _UNREADY_CLOCKS = 100
 def observe(state: State, ledger: Ledger, scope: Scope, snapshot: Snapshot, now: datetime) -> Ledger:
     ledger = _with_set_ledgers(ledger, _set_ledgers(ledger, scope, state.cancelled), now)
     ledger = observe_deleted_sets(ledger, scope, snapshot, now)
-    ledger = settle_attempts(ledger, scope, now)
+    ledger = settle_attempts(ledger, scope, snapshot, now)
     ledger = ledger.settled({member.sts.uid: member.sts.generation for member in scope.members}, now)
     # The pods of a deleted set cannot be seen, and the restart must cover them too.
     if state.restart_needs_cutoff and snapshot.fresh and not (scope.spec.group and deleted_sets(ledger, scope)):

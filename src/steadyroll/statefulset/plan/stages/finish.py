@@ -22,7 +22,8 @@ def finish(view: View) -> Step | StepWithLedger:
 
     ledger = view.ledger
     for owner in view.rolled:
-        ledger = ledger.with_set(owner.name, proven=owner.sts.update_revision)
+        if any(pod.ready and pod.revision == owner.sts.update_revision for pod in owner.member.pods.values()):
+            ledger = ledger.with_set(owner.name, proven=owner.sts.update_revision)
     return _end(replace(view, ledger=ledger))
 
 
