@@ -232,9 +232,11 @@ def _belies(judge, ending, owner, pod):
         each for each in events if each.at > ending.read
     ]
     revisions = {story.revisions[each.uid] for each in events if each.state in ("ready", "unready")}
-    if revisions & set(story.values("target", owner, *when)):
-        return None
     marked = story.during("maintenance", pod, *when)
+    # In maintenance a pod need not be available, so it may be terminating.
+    leaving = {story.revisions[each.uid] for each in events if marked and each.state == "terminating"}
+    if (revisions | leaving) & set(story.values("target", owner, *when)):
+        return None
     below = ordinal_of(pod) < max(story.values("partition", owner, *when))
     if not revisions:
         excused = (marked and ending.phase != "Completed") or (below and not marked)

@@ -226,6 +226,7 @@ class Operator:
 
     def revert_strategy(self, name):
         self.cluster.edit(self.cluster.sets[name], strategy=self.cluster.rolling_update)
+        self.story.note("partition", name, self.cluster.sets[name].partition, self.now)
 
     def lift_partition(self, name):
         self.story.note("partition", name, 0, self.now)
