@@ -132,6 +132,10 @@ FOUND = {
         ),
         (Move("orphan_set", "b", at="plan", after=4.04),),
     ),
+    "maintenance that is sent again while the pod's set is deleted still holds": (
+        Setup(sets=2, maintenance=("b-0",)),
+        (Move("orphan_set", "b", after=0.31), Move("add_maintenance", "b-0", after=1.31)),
+    ),
     "a pod that stayed while its set was deleted is removed after all": (
         Setup(sets=2, replicas=2),
         (

@@ -166,8 +166,10 @@ class View:
         return deleted_sets(self.ledger, self.scope)
 
     def unknown(self, pods: tuple[str, ...]) -> tuple[str, ...]:
-        """Those that no targeted set has."""
-        return tuple(pod for pod in pods if not any(each.member.has(pod) for each in self.targeted))
+        """Those that no targeted set has, nor had when it was deleted."""
+        seen = {name: range(*self.ledger.sets[name].ordinals_seen or (0, 0)) for name in self.deleted}
+        absent = (pod for pod in pods if not any(each.member.has(pod) for each in self.targeted))
+        return tuple(pod for pod in absent if split_pod_name(pod)[1] not in seen.get(split_pod_name(pod)[0], ()))
 
     def _set_view(self, member: Member) -> SetView:
         sts, set_ledger, now = member.sts, self.ledger.sets[member.name], self.now
