@@ -64,7 +64,7 @@ async def wait_for_decision(
             return True
         return time.monotonic() - began >= _TICK and (latest != published or decision.ledger != ledger)
 
-    with _slot(), _woken_by_shutdown(source.changed):
+    with _count_wait(), _woken_by_shutdown(source.changed):
         while True:
             if activity.is_worker_shutdown():
                 raise ApplicationError("The worker is stopping.", category=ApplicationErrorCategory.BENIGN)
@@ -130,7 +130,7 @@ def _woken_by_shutdown(changed: asyncio.Event) -> Iterator[None]:
 
 
 @contextmanager
-def _slot() -> Iterator[None]:
+def _count_wait() -> Iterator[None]:
     if len(_waits) >= MAX_WAITS:
         raise ApplicationError(f"This worker already waits for {MAX_WAITS} rollouts. Add a worker.")
     _waits.append(None)

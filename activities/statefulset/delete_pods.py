@@ -22,7 +22,7 @@ from steadyroll.core.lookups import LeaseNamed
 from steadyroll.kube.errors import KubeError, Refused, Stale
 from steadyroll.kube.leases import put_lease
 from steadyroll.kube.pods import remove_pod
-from steadyroll.kube.refusals import cause_of, refusal_of
+from steadyroll.kube.refusals import refusal_cause, refusal_of
 from steadyroll.kube.statefulsets import read_snapshot
 from steadyroll.statefulset.activity_types import DELETE_PODS, DeletePodsInput, Outcome
 from steadyroll.statefulset.ledger import Ledger
@@ -77,7 +77,7 @@ async def remove_pods(context: ActivityContext, request: DeletePodsInput) -> Out
     for pod, failure in zip(pods, errors, strict=True):
         if failure is None:
             ledger = landed(ledger, pod, now, now)
-        elif cause_of(failure) == "unknown":
+        elif refusal_cause(failure) == "unknown":
             # No reply: the pod holds its slot until a consistent read shows it gone, or still there after `lands_by`.
             ledger = ledger.attempted([pod], lands_by)
         elif isinstance(failure, Refused) and failure.status in (404, 409):

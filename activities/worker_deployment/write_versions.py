@@ -15,7 +15,7 @@ from steadyroll.core.steps import PatchLease
 from steadyroll.kube.deployments import write_limits, write_restart
 from steadyroll.kube.errors import KubeError, Stale
 from steadyroll.kube.leases import put_lease, read_lease, write_lease
-from steadyroll.kube.refusals import cause_of, refusal_of
+from steadyroll.kube.refusals import refusal_cause, refusal_of
 from steadyroll.worker_deployment.activity_types import WRITE_VERSIONS, VersionsOutcome, WriteVersionsInput
 from steadyroll.worker_deployment.steps import ApplyLimits, RestartVersion, VersionLimits
 
@@ -77,6 +77,6 @@ async def _apply_limits(context: ActivityContext, step: ApplyLimits, deadline: d
     # The refusal is about those that are left, which is the step that the next plan comes to.
     if left := tuple(each for each in step.versions if each.uid in errors):
         refusal = refusal_of(errors[left[0].uid], step.but(versions=left).subject, context.now())
-        lost = tuple(each.uid for each in left if cause_of(errors[each.uid]) == "unknown")
+        lost = tuple(each.uid for each in left if refusal_cause(errors[each.uid]) == "unknown")
         return VersionsOutcome(refusal=refusal, limited=limited, lost=lost)
     return VersionsOutcome(limited=limited)

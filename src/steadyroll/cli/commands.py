@@ -12,7 +12,7 @@ from steadyroll.cli.options import (
     Images,
     Output,
     PolicyFlags,
-    Reason,
+    ReasonText,
     StealLease,
     Strict,
     TargetName,
@@ -76,10 +76,10 @@ def plan(
 
     async def body() -> int:
         from steadyroll.cli import inputs
-        from steadyroll.cli.plan import dry_run
+        from steadyroll.cli.plan import show_plan
 
         spec = inputs.spec_of(target, connection, policy, images=images, restart=restart, undo=undo, release=release)
-        return await dry_run(spec, connection, output)
+        return await show_plan(spec, connection, output)
 
     run(body())
 
@@ -123,7 +123,7 @@ def wait(
 
 
 @flat
-def pause(target: TargetName, *, reason: Reason = "", connection: ConnectionOptions) -> None:
+def pause(target: TargetName, *, reason: ReasonText = "", connection: ConnectionOptions) -> None:
     """Remove no more pods.
 
     Once it has exited 0, no pod is removed until resume. It exits 1 if the rollout has ended.
@@ -134,7 +134,7 @@ def pause(target: TargetName, *, reason: Reason = "", connection: ConnectionOpti
 
 
 @flat
-def resume(target: TargetName, *, reason: Reason = "", connection: ConnectionOptions) -> None:
+def resume(target: TargetName, *, reason: ReasonText = "", connection: ConnectionOptions) -> None:
     """Go on after a pause or a checkpoint.
 
     It exits 1 if the annotation steadyroll/paused still holds the rollout.
@@ -158,7 +158,7 @@ def add_maintenance(
     pods: _Pods,
     *,
     duration: Annotated[str | None, Option("--duration", metavar="DURATION", help="Lift it after this long.")] = None,
-    reason: Reason = "",
+    reason: ReasonText = "",
     connection: ConnectionOptions,
 ) -> None:
     """Leave these pods alone, for as long as this rollout lasts.

@@ -114,12 +114,12 @@ class _Tour:
         await self._signal("Go on:", "resume")
         return await self._show(rollout, lambda now: False)
 
-    async def _signal(self, story: str, name: str, *payload: object) -> None:
+    async def _signal(self, caption: str, name: str, *payload: object) -> None:
         flags = "".join(f" --input {shlex.quote(json.dumps(each))}" for each in payload)
-        await self._run(story, f"temporal workflow signal -w {_WORKFLOW} \\\n    --name {name}{flags}")
+        await self._run(caption, f"temporal workflow signal -w {_WORKFLOW} \\\n    --name {name}{flags}")
 
-    async def _run(self, story: str, command: str) -> None:
-        self.screen.print(Text.assemble("\n", (story, "bold"), "\n", ("$ ", "dim"), (command, "cyan"), "\n"))
+    async def _run(self, caption: str, command: str) -> None:
+        self.screen.print(Text.assemble("\n", (caption, "bold"), "\n", ("$ ", "dim"), (command, "cyan"), "\n"))
         process = await asyncio.create_subprocess_exec(
             *shlex.split(command.replace("\\\n", "")),
             env=self.box.child_env,

@@ -95,7 +95,7 @@ async def _cluster(connection: ConnectionOptions, namespace: str, account: str |
             permissions = await _permissions(api, namespace, account)
     except UnreachableError as error:
         yield Check("Cluster", "FAIL", str(error))
-        yield Check("Rights", "skip", "They are the cluster's to tell.")
+        yield Check("Rights", "skip", "Not checked: the cluster is unreachable.")
         return
     yield Check("Cluster", "ok", f"Kubernetes {version} at {api.host}.")
     for check in permissions:

@@ -13,8 +13,8 @@ _TARGETS = "statefulset/NAME (or sts/NAME), group/NAME or workerdeployment/NAME.
 
 TargetName = Annotated[str, Argument(metavar="TARGET", help=_TARGETS)]
 TargetNameOrFile = Annotated[str | None, Argument(metavar="TARGET", help=f"{_TARGETS} Optional if -f names one.")]
-Output = Annotated[Literal["text", "json"], Option("--output", "-o", help="With json, only the model is printed.")]
-Reason = Annotated[str, Option(metavar="TEXT", help="For whoever looks at the rollout next.", show_default=False)]
+Output = Annotated[Literal["text", "json"], Option("--output", "-o", help="Output format.")]
+ReasonText = Annotated[str, Option(metavar="TEXT", help="For whoever looks at the rollout next.", show_default=False)]
 Strict = Annotated[bool, Option("--strict", help="Exit 3 if skipped pods remain.")]
 StealLease = Annotated[bool | None, Option("--steal-lease", help="Displace a rollout that this Temporal cannot find.")]
 

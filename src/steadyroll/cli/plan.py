@@ -53,7 +53,7 @@ class Plan:
     least_time: str | None = None
 
 
-async def dry_run(spec: Spec, connection: ConnectionOptions, output: str) -> ExitCode:
+async def show_plan(spec: Spec, connection: ConnectionOptions, output: str) -> ExitCode:
     async with kubernetes(connection, spec.namespace) as api:
         await uid_of(api, spec.target)
         plan = await (

@@ -168,7 +168,9 @@ async def add_maintenance(
 async def remove_maintenance(target: str, pods: Sequence[str], connection: ConnectionOptions) -> ExitCode:
     asked = Maintenance.of(words(pods))
     rollout = await _find(target, connection, "maintenance remove", *_as_names(target, asked, connection))
-    progress = await _steered(rollout.remove_maintenance(*asked.pods), "the rollout knows", rollout, connection)
+    progress = await _steered(
+        rollout.remove_maintenance(*asked.pods), "the rollout has taken note", rollout, connection
+    )
     for each in progress.maintenance:
         if not (still := [pod for pod in _names(rollout.target, asked) if pod in each.pods]):
             continue

@@ -36,7 +36,7 @@ class Removal(Stored):
 
 class Attempt(Removal):
     lands_by: datetime
-    # Another run made it, so it is none of this rollout's pods to a checkpoint.
+    # Another run removed the pod, so it does not count towards this rollout's checkpoints.
     adopted: bool = False
 
 

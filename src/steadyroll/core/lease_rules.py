@@ -58,9 +58,11 @@ def other_holder(state: BaseState, snapshot: BaseSnapshot, lease: Lease, me: Hol
     return None
 
 
-def write_lease(lease: Lease, record: LeaseRecord) -> WriteLease:
+def lease_change(lease: Lease, record: LeaseRecord) -> WriteLease:
     return WriteLease(name=lease.name, version=lease.version, record=record)
 
 
 def take(lease: Lease, record: LeaseRecord) -> PatchLease:
-    return PatchLease(reason=Reason.STARTING, message=f"Writing Lease {lease.name}.", change=write_lease(lease, record))
+    return PatchLease(
+        reason=Reason.STARTING, message=f"Writing Lease {lease.name}.", change=lease_change(lease, record)
+    )

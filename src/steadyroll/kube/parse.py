@@ -73,7 +73,7 @@ def parse_pod(raw: Json) -> Pod | None:
         transition=transition,
         never_ready=not ready and (transition is None or transition <= started),
         trouble=None if ready else pod_status.trouble_of(status, conditions),
-        cause=None if ready and not fields["terminating"] else pod_status.cause_of(raw, conditions),
+        cause=None if ready and not fields["terminating"] else pod_status.why_down(raw, conditions),
         unready_containers=() if ready else pod_status.unready_containers(status),
         grace=raw["spec"].get("terminationGracePeriodSeconds", 30),
     )

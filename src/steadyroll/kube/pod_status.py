@@ -16,7 +16,7 @@ def trouble_of(status: Json, conditions: dict[str, Json]) -> str | None:
     return None
 
 
-def cause_of(raw: Json, conditions: dict[str, Json]) -> str | None:
+def why_down(raw: Json, conditions: dict[str, Json]) -> str | None:
     """None for a pod that is only starting or stopping."""
     meta, status = raw["metadata"], raw.get("status", {})
     if "deletionTimestamp" in meta:

@@ -70,7 +70,7 @@ def _matches(selector: Json, spec: Json) -> bool:
     match selector["scopeName"]:
         case "BestEffort" | "NotBestEffort" as scope:
             usage = _usage({**spec, "overhead": {}})
-            return bool(usage["cpu"] or usage["memory"]) == (scope == "NotBestEffort")
+            return bool(usage["cpu"] or usage["memory"]) is (scope == "NotBestEffort")
         case "PriorityClass":
             name, operator = spec.get("priorityClassName"), selector.get("operator", "Exists")
             found = name in selector["values"] if operator in ("In", "NotIn") else bool(name)

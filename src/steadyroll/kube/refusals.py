@@ -16,7 +16,7 @@ def _is_undecided(error: KubeError) -> bool:
     return not isinstance(error, Stale)
 
 
-def cause_of(error: KubeError) -> Cause:
+def refusal_cause(error: KubeError) -> Cause:
     match error:
         case Denied():
             return "denied"
@@ -35,7 +35,7 @@ def refusal_of(error: KubeError, subject: str, now: datetime, context: str = "")
     # A disruption budget asks for 10 s even where it clears within milliseconds, and is watched anyway.
     retry_after = 0 if "disruption budget" in str(error) else error.retry_after
     return Refusal(
-        cause=cause_of(error),
+        cause=refusal_cause(error),
         subject=subject,
         message=str(error),
         at=now,

@@ -38,7 +38,7 @@ def split_pod_name(name: str) -> tuple[str, int]:
     return set_name, int(ordinal)
 
 
-def parse_pod(value: object) -> int | str:
+def parse_pod_reference(value: object) -> int | str:
     """An ordinal as an int (also from `"3"` or `3.0`), or a pod name."""
     text = number_text(value)
     if re.fullmatch(r"[0-9]{1,10}", text):
@@ -52,7 +52,7 @@ def _pods(value: object) -> tuple[int | str, ...]:
     values = value if isinstance(value, list | tuple) else [value]
     if len(values) > MAX_PODS:
         raise ValueError(f"more than {MAX_PODS} pods")
-    return tuple(parse_pod(each) for each in values)
+    return tuple(parse_pod_reference(each) for each in values)
 
 
 Pods = Annotated[Sequence[int | str], BeforeValidator(_pods)]

@@ -10,7 +10,7 @@ class Reason(StrEnum):
     phase: Phase
     note: str
 
-    def __new__(cls, code: str, phase: Phase, note: str = "") -> Self:
+    def __new__(cls, code: str, phase: Phase = Phase.ROLLING, note: str = "") -> Self:
         reason = str.__new__(cls, code)
         reason._value_ = code
         reason.phase, reason.note = phase, note
@@ -25,7 +25,11 @@ class Reason(StrEnum):
     SET_DELAY = "SetDelay", Phase.ROLLING, "It waits between two sets of a group."
     GATE_INTERVAL = "GateInterval", Phase.ROLLING, "It waits for metrics from after the last replacement."
     WAITING_FOR_DISRUPTION_BUDGET = "WaitingForDisruptionBudget", Phase.ROLLING, "A PodDisruptionBudget is used up."
-    REMOVAL_PENDING = "RemovalPending", Phase.ROLLING, "It cannot pause or close while a request may still take effect."
+    REMOVAL_PENDING = (
+        "RemovalPending",
+        Phase.ROLLING,
+        "It cannot pause or close until it knows that no earlier request can still take effect.",
+    )
     CREATING_POD = "CreatingPod", Phase.ROLLING, "It creates a pod that `OrderedReady` blocks."
     RETRYING = "Retrying", Phase.ROLLING, "A write failed, and it plans again."
     ROLLING_BACK = "RollingBack", Phase.ROLLING, "It restores the former revision."

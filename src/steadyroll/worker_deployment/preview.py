@@ -9,7 +9,7 @@ from steadyroll.core.steps import PatchLease
 from steadyroll.model.base import Frozen
 from steadyroll.model.progress import Progress
 from steadyroll.model.worker_deployment_spec import Limits, WorkerDeploymentSpec, WorkerDeploymentTuning
-from steadyroll.worker_deployment.plan.planner import PATCH, plan
+from steadyroll.worker_deployment.plan.planner import PATCH_DEPLOYMENTS, plan
 from steadyroll.worker_deployment.plan.view import view_of
 from steadyroll.worker_deployment.snapshot import VersionsSnapshot
 from steadyroll.worker_deployment.state import VersionsState
@@ -33,7 +33,10 @@ def preview_versions(
     lease = Lease(name)
     while True:
         decision = plan(
-            state, replace(snapshot, lookup_results={LeaseNamed(name): lease, CanI(PATCH): True}), now, _NOBODY
+            state,
+            replace(snapshot, lookup_results={LeaseNamed(name): lease, CanI(PATCH_DEPLOYMENTS): True}),
+            now,
+            _NOBODY,
         )
         state = state.but(ledger=decision.ledger)
         match decision.step:

@@ -8,7 +8,7 @@ from steadyroll.core.lookups import CanI, LeaseNamed
 from steadyroll.core.snapshot import Owner
 from steadyroll.core.steps import PatchLease
 from steadyroll.model.worker_deployment_spec import Restart, WorkerDeploymentSpec
-from steadyroll.worker_deployment.plan.planner import PATCH, plan
+from steadyroll.worker_deployment.plan.planner import PATCH_DEPLOYMENTS, plan
 from steadyroll.worker_deployment.snapshot import Deployment, Listing, VersionsSnapshot, WorkerDeployment
 from steadyroll.worker_deployment.state import VersionsState
 
@@ -50,7 +50,7 @@ class Scene:
         """The next decision but for writes of the Lease, which are carried out. The state passes through JSON."""
         self.now += timedelta(seconds=after)
         while True:
-            lookup_results = {LeaseNamed(self.lease.name): self.lease, CanI(PATCH): self.may_patch}
+            lookup_results = {LeaseNamed(self.lease.name): self.lease, CanI(PATCH_DEPLOYMENTS): self.may_patch}
             snapshot = VersionsSnapshot(
                 resources=self.resources, deployments=tuple(self.versions.values()), lookup_results=lookup_results
             )

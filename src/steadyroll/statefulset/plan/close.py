@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from steadyroll.core import permissions
 from steadyroll.core.backoff import is_lasting
-from steadyroll.core.lease_rules import held_by, write_lease
+from steadyroll.core.lease_rules import held_by, lease_change
 from steadyroll.core.lookups import CanI
 from steadyroll.core.messages import done, hold, listed
 from steadyroll.core.unreachable import waits_for_cluster
@@ -25,7 +25,7 @@ def close(view: View, reason: Reason, message: str) -> Step:
     gives_up = not reason.phase.startswith("Completed") and cannot_clean_up(view)
     if not gives_up and (step := _await_owed(view) or clean_up(view, hand_back=True)):
         return step
-    return done(reason, message).but(release=write_lease(view.lease, record_of(view.ledger, view.me)))
+    return done(reason, message).but(release=lease_change(view.lease, record_of(view.ledger, view.me)))
 
 
 def cannot_clean_up(view: View) -> bool:
@@ -44,10 +44,10 @@ def owed(owner: SetView) -> list[Replica]:
     return [
         replica
         for replica in owner.unsettled
-        if replica.removal
+        if replica.own_entry
         and not replica.in_maintenance
         and (replica.pod is None or replica.pod.terminating)
-        and ((replica.removal.owed and owner.blockers(replica)) or owner.blocked_by_maintenance(replica))
+        and ((replica.own_entry.owed and owner.blockers(replica)) or owner.blocked_by_maintenance(replica))
     ]
 
 

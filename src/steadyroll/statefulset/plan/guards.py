@@ -53,7 +53,7 @@ Guard = Callable[[Candidate], StageResult]
 def checkpoint_is_due(candidate: Candidate) -> StageResult:
     """Someone wants to check before more pods are replaced. Repairing a replacement does not count."""
     view, replica = candidate.view, candidate.replica
-    if replica.attempt or (replica.removal and not replica.serving) or (view.rolling_back and not view.spec.undo):
+    if replica.attempt or (replica.own_entry and not replica.serving) or (view.rolling_back and not view.spec.undo):
         return None
     count = view.replaced + len({each.name for each in candidate.picked} | {each.pod for each in view.ledger.attempts})
     total = sum(len(each.replicas) for each in view.targeted)
@@ -68,7 +68,7 @@ def checkpoint_is_due(candidate: Candidate) -> StageResult:
         ]
     if not (due := tuple(checkpoint for checkpoint in reached if checkpoint not in view.ledger.checkpoints)):
         return None
-    # A pod that needs a repair, its own or a lower one's, would never be back: the checkpoint holds repairs too.
+    # A checkpoint holds repairs too, so it must not wait for a pod that cannot return without one.
     for each in view.rolled:
         if in_flight := suspects(each):
             return wait_for(view, each, in_flight, last=True)
@@ -97,7 +97,7 @@ def sibling_is_deleted(candidate: Candidate) -> StageResult:
     """Its pods count as down, and its `steadyroll/spec` may have put this pod in maintenance."""
     view, replica = candidate.view, candidate.replica
     # The rollout repairs its own replacement, unless one in the deleted set may be failing too.
-    if replica.removal and not replica.serving and all(e.set_name not in view.deleted for e in view.ledger.entries):
+    if replica.own_entry and not replica.serving and all(e.set_name not in view.deleted for e in view.ledger.entries):
         return None
     return wait_for_deleted_set(view.deleted[0], view.ledger, view.scope) if view.deleted else None
 
@@ -267,7 +267,7 @@ def pdbs_over(view: View, replica: Replica) -> list[PodDisruptionBudget]:
 
 
 def pdb_allows_no_more(candidate: Candidate) -> StageResult:
-    """Spares the API server evictions that it would refuse. With nothing in flight, one is tried, for its answer."""
+    """Sends no eviction that a budget would refuse, except one while nothing is in flight, to learn the reason."""
     in_flight = [each.name for each in candidate.owner.unsettled if each.in_flight and each is not candidate.replica]
     for pdb in pdbs_over(candidate.view, candidate.replica):
         if len(candidate.picked) >= pdb.allowed and (in_flight or candidate.picked):

@@ -1,7 +1,7 @@
 """How a WorkerDeployment's rollout begins and ends: the resource, the input, the Lease, cancellation."""
 
 from steadyroll.core.lease import Attempt, LeaseRecord, SetRecord
-from steadyroll.core.lease_rules import held_by, other_holder, take, write_lease, written_by_later_release
+from steadyroll.core.lease_rules import held_by, lease_change, other_holder, take, written_by_later_release
 from steadyroll.core.messages import counted, done, hold, listed
 from steadyroll.core.steps import Done, Hold, PatchLease
 from steadyroll.model import keys
@@ -118,5 +118,5 @@ def finish(view: VersionsView) -> Hold | Done:
 def close(view: VersionsView, reason: Reason, message: str) -> Done:
     lease, step = view.lease, done(reason, message)
     if lease.record and held_by(lease, view.me.run_id, view.state.former_run):
-        return step.but(release=write_lease(lease, lease.record))
+        return step.but(release=lease_change(lease, lease.record))
     return step

@@ -51,7 +51,7 @@ STAGES: tuple[Callable[[VersionsView], VersionsStep | None], ...] = (
     follow_other_restarts,
 )
 
-PATCH = Permission("patch", "deployments", "apps")
+PATCH_DEPLOYMENTS = Permission("patch", "deployments", "apps")
 
 
 def plan(state: VersionsState, snapshot: VersionsSnapshot, now: datetime, me: Holder) -> VersionsDecision:
@@ -69,8 +69,10 @@ def plan(state: VersionsState, snapshot: VersionsSnapshot, now: datetime, me: Ho
         hidden = step.message if Reason(step.reason).phase in (Phase.BLOCKED, Phase.STALLED) else None
         step = Hold(reason=pause_request.reason, message=pause_request.message)
     # Asking costs no history, unlike a write that is refused again and again.
-    if isinstance(step, ApplyLimits | RestartVersion) and not snapshot.lookup(CanI(PATCH)):
-        step = hold(Reason.MISSING_RIGHT, missing_permission(PATCH, state.spec.namespace, WORKER_DEPLOYMENTS))
+    if isinstance(step, ApplyLimits | RestartVersion) and not snapshot.lookup(CanI(PATCH_DEPLOYMENTS)):
+        step = hold(
+            Reason.MISSING_RIGHT, missing_permission(PATCH_DEPLOYMENTS, state.spec.namespace, WORKER_DEPLOYMENTS)
+        )
 
     ledger = view.ledger
     if ledger.refusal and isinstance(step, VersionsWrite) and step.subject == ledger.refusal.subject:

@@ -34,7 +34,7 @@ def is_missing(owner: SetView, replica: Replica) -> bool:
 
 def is_late(view: View, replica: Replica) -> bool:
     """Whether a missing pod has been missing for longer than any replacement is."""
-    since = replica.removal.missing_since if replica.removal else None
+    since = replica.own_entry.missing_since if replica.own_entry else None
     return not replica.attempt and (since is None or view.now >= since + _CREATION)
 
 

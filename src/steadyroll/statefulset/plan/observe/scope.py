@@ -13,7 +13,7 @@ from steadyroll.model.amounts import in_pods, parse_amount
 from steadyroll.model.annotation import parse_annotation
 from steadyroll.model.base import MAX_PODS, quoted
 from steadyroll.model.durations import parse_duration
-from steadyroll.model.names import parse_pod, pod_names, split_pod_name
+from steadyroll.model.names import parse_pod_reference, pod_names, split_pod_name
 from steadyroll.model.progress import MaintenanceProgress
 from steadyroll.model.spec import Policy, StatefulSetSpec
 from steadyroll.model.target import Target
@@ -216,7 +216,7 @@ def _annotated_maintenance(sts: StatefulSet, notes: SettingNotes) -> tuple[str, 
 def _listed_pods(text: str, set_name: str) -> tuple[str, ...] | None:
     words = re.findall(r"[^,\s]+", text)
     try:
-        pods = pod_names([parse_pod(word) for word in words[: MAX_PODS + 1]], set_name)
+        pods = pod_names([parse_pod_reference(word) for word in words[: MAX_PODS + 1]], set_name)
     except ValueError:
         return None
     # A range such as 1-3 has the form of a pod's name.

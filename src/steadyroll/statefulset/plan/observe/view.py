@@ -43,14 +43,14 @@ class Replica:
     free_at: datetime | None = None
 
     @property
-    def removal(self) -> Entry | None:
+    def own_entry(self) -> Entry | None:
         """Its entry, if the rollout itself removed or created the pod."""
         return self.entry if self.entry and not self.entry.external else None
 
     @property
     def in_flight(self) -> bool:
         """The rollout itself took it down, or may have."""
-        return self.attempt is not None or (self.removal is not None and not self.available and not self.excused)
+        return self.attempt is not None or (self.own_entry is not None and not self.available and not self.excused)
 
     @property
     def unsettled(self) -> bool:

@@ -7,15 +7,15 @@ from steadyroll.statefulset.steps import Remove
 
 
 def repair(view: View) -> StageResult:
-    return next((answer for answer in _attempts(view) if isinstance(answer, Remove)), None)
+    return next((answer for answer in _repair_results(view) if isinstance(answer, Remove)), None)
 
 
 def held_repair(view: View) -> StageResult:
     """Why a broken pod stays. No serving pod goes before it."""
-    return next(iter(_attempts(view)), None)
+    return next(iter(_repair_results(view)), None)
 
 
-def _attempts(view: View) -> list[StageResult]:
+def _repair_results(view: View) -> list[StageResult]:
     return [
         pick(view, owner, broken, REPAIR_GUARDS)
         for owner in view.rolled
