@@ -13,6 +13,7 @@ from steadyroll.cli.cluster import kubernetes
 from steadyroll.cli.connection import connect, namespace_of
 from steadyroll.cli.failure import ExitCode
 from steadyroll.cli.options import ConnectionOptions
+from steadyroll.cli.rollout_operator import reliance_on_operator
 from steadyroll.cli.screen import print_json, stdout_console
 from steadyroll.cli.text import about, plain
 from steadyroll.client import InputError, UnreachableError
@@ -92,14 +93,24 @@ async def _cluster(connection: ConnectionOptions, namespace: str, account: str |
     try:
         async with kubernetes(connection, namespace) as api:
             version = (await api.request("GET", "/version")).get("gitVersion")
-            permissions = await _permissions(api, namespace, account)
+            checks = [*await _permissions(api, namespace, account), *await _rollout_operator(api, namespace)]
     except UnreachableError as error:
         yield Check("Cluster", "FAIL", str(error))
         yield Check("Rights", "skip", "Not checked: the cluster is unreachable.")
         return
     yield Check("Cluster", "ok", f"Kubernetes {version} at {api.host}.")
-    for check in permissions:
+    for check in checks:
         yield check
+
+
+async def _rollout_operator(api: Api, namespace: str) -> list[Check]:
+    """Says nothing in a namespace that does not rely on it."""
+    unchecked = set[str]()
+    reliance = await reliance_on_operator(api, namespace, None, unchecked)
+    checks = [Check("rollout-operator", "ok" if reliance.running else "off", each) for each in reliance.messages]
+    if unchecked:
+        checks.append(Check("rollout-operator", "skip", f"You may not {', '.join(sorted(unchecked))}."))
+    return checks
 
 
 async def _permissions(api: Api, namespace: str, account: str | None) -> list[Check]:

@@ -15,6 +15,7 @@ from steadyroll.cli.display import badge, version_title
 from steadyroll.cli.exit_codes import BAD_INPUT
 from steadyroll.cli.failure import ExitCode
 from steadyroll.cli.options import ConnectionOptions
+from steadyroll.cli.rollout_operator import reliance_on_operator
 from steadyroll.cli.screen import print_json, stdout_console
 from steadyroll.cli.text import plain
 from steadyroll.cli.wording import with_flags, with_ways
@@ -111,6 +112,7 @@ async def _of_sets(api: Api, spec: StatefulSetSpec, connection: ConnectionOption
     except Denied as error:
         unchecked.add(str(error.permission))
     preview = await resolve(api, spec.namespace, Previewer(state, snapshot, now, revisions).play, unchecked)
+    reliance = await reliance_on_operator(api, spec.namespace, [each.sts for each in preview.start.targeted], unchecked)
     steps = [
         *preview.steps,
         *([] if preview.outcome or not preview.rest else [PreviewStep("Replace", preview.rest, True)]),
@@ -123,6 +125,7 @@ async def _of_sets(api: Api, spec: StatefulSetSpec, connection: ConnectionOption
         skipped={pod: _why_skipped(preview.start, pod) for pod in preview.skipped},
         warnings=[
             *preview.warnings,
+            *reliance.messages,
             *_beside_holder(preview.start.lease, spec, connection),
             *_caveats(preview, unchecked),
         ],

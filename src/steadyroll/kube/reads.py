@@ -1,5 +1,7 @@
 """Single facts about a namespace, read when a plan asks for them."""
 
+import re
+
 from steadyroll.core.permissions import Permission
 from steadyroll.kube.api import Api, Json, without_specs
 from steadyroll.kube.errors import Denied
@@ -10,6 +12,7 @@ from steadyroll.statefulset.lookups import ClusterResource, Event, OwningCluster
 from steadyroll.statefulset.plan.observe.victoria_metrics import STORAGE
 
 _QUOTE_THE_POD = ("Unhealthy", "ProbeWarning", "FailedPostStartHook", "FailedPreStopHook")
+_OPERATOR = re.compile(r"(^|/)rollout-operator([:@]|$)")
 
 
 async def may(api: Api, namespace: str, permission: Permission) -> bool:
@@ -60,8 +63,9 @@ async def claim_exists(api: Api, namespace: str, name: str) -> bool:
 
 async def rollout_operator(api: Api, namespace: str) -> str | None:
     def running(raw: Json) -> str | None:
-        names = [container["name"] for container in raw["spec"]["template"]["spec"]["containers"]]
-        return raw["metadata"]["name"] if raw["spec"].get("replicas", 1) and "rollout-operator" in names else None
+        containers = raw["spec"]["template"]["spec"]["containers"]
+        found = any(_OPERATOR.search(each.get(field, "")) for each in containers for field in ("name", "image"))
+        return raw["metadata"]["name"] if found and raw["spec"].get("replicas", 1) else None
 
     return next(iter((await api.list(DEPLOYMENTS.path(namespace), running))[0]), None)
 
