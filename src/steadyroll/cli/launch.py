@@ -9,7 +9,7 @@ from functools import partial
 from steadyroll.cli.cluster import as_the_caller, cluster_state_of, kubernetes, uid_of
 from steadyroll.cli.connection import command_for, connect, duration_of
 from steadyroll.cli.exit_codes import DISPLACED
-from steadyroll.cli.failure import ExitCode
+from steadyroll.cli.failure import ExitCode, Failure
 from steadyroll.cli.finding import other_than
 from steadyroll.cli.follow import TICK, Follower, ReadCluster
 from steadyroll.cli.options import ConnectionOptions, Following
@@ -28,6 +28,7 @@ from steadyroll.client import (
     UnreachableError,
     WorkerDeploymentSpec,
 )
+from steadyroll.model.progress import RestartState
 from steadyroll.model.reasons import Reason
 from steadyroll.model.worker_deployment_spec import Restart
 
@@ -65,7 +66,7 @@ async def restart(
         _announce(rollout, "Sent the restart to")
         return rollout
 
-    return await _launch(spec, connection, following, begin)
+    return await _launch(spec, connection, following, begin, restarts=True)
 
 
 async def _restart_versions(rollouts: Rollouts, spec: Spec, chosen: Restart, connection: ConnectionOptions) -> Rollout:
@@ -90,7 +91,9 @@ def _announce(rollout: Rollout, otherwise: str) -> None:
     print_message(f"{verb} the rollout of {rollout.target} (workflow {rollout.workflow_id}).")
 
 
-async def _launch(spec: Spec, connection: ConnectionOptions, following: Following, begin: Begin) -> ExitCode:
+async def _launch(
+    spec: Spec, connection: ConnectionOptions, following: Following, begin: Begin, *, restarts: bool = False
+) -> ExitCode:
     if following.timeout is not None:
         duration_of("--timeout", following.timeout)
     rollouts, target = await connect(connection), spec.target
@@ -124,10 +127,18 @@ async def _launch(spec: Spec, connection: ConnectionOptions, following: Followin
 
         follower = Follower(connection, following)
         code = await follower.run(target, follow)
+    if restarts and code is ExitCode.OK and not following.detach and _restarted_no_version(follower.progress):
+        raise Failure(ExitCode.FAILED, f"No version of {target} was restarted. The warnings above say why.")
     displaced = follower.progress and follower.progress.reason in DISPLACED
     if displaced and (way := await _in_the_way(rollouts, target, connection)):
         print_message(way)
     return code
+
+
+def _restarted_no_version(progress: Progress | None) -> bool:
+    if progress is None or progress.sets:
+        return False
+    return all(each.restart != RestartState.RESTARTED for each in progress.versions)
 
 
 async def _in_the_way(rollouts: Rollouts, target: Target, connection: ConnectionOptions) -> str:

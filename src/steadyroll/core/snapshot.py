@@ -47,6 +47,14 @@ class Workload(Resource):
         values = (where.get(keys.PAUSED, "") for where in (self.labels, self.annotations))
         return any(value.strip().lower() not in ("", "false") for value in values)
 
+    def misspelt_keys(self, kind: str) -> list[str]:
+        """A sentence for each."""
+        return [
+            f"{kind} {self.name} has the unknown key {key}. {way}, or remove it."
+            for key in (*self.labels, *self.annotations)
+            if (way := keys.correction(key))
+        ]
+
     @property
     def auto(self) -> bool:
         return (self.setting(keys.AUTO) or "").strip().lower() == "true"

@@ -17,9 +17,9 @@ from steadyroll.statefulset.lookups import Admission, CreationRefusal, QuotaLimi
 
 async def dry_run(api: Api, namespace: str, replacement: Replacement) -> Admission:
     """Of the pod as the StatefulSet controller would send it. It needs no other permission than to create pods."""
-    if not await may(api, namespace, CREATE_PODS):
-        return Admission(tried=False)
-    if (found := await _manifest(api, namespace, replacement)) is None:
+    # Together, since a removal waits for this.
+    allowed, found = await asyncio.gather(may(api, namespace, CREATE_PODS), _manifest(api, namespace, replacement))
+    if not (allowed and found):
         return Admission(tried=False)
     sts, pod = found
     try:

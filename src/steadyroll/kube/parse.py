@@ -110,10 +110,13 @@ def _original(text: str | None) -> Strategy | None:
     if text is None:
         return None
     try:
-        strategy = _strategy(json.loads(text))
+        strategy = _strategy(raw := json.loads(text))
+        # It is written back as it stands, and a misspelt partition would protect no pod meanwhile.
+        unknown = raw.keys() - {"type", "rollingUpdate"}
+        unknown |= (raw.get("rollingUpdate") or {}).keys() - {"partition", "maxUnavailable"}
     except (ValueError, TypeError, AttributeError, RecursionError, OverflowError):
         return Strategy("")
-    return strategy if strategy.type == "RollingUpdate" else Strategy("")
+    return strategy if strategy.type == "RollingUpdate" and strategy.partition >= 0 and not unknown else Strategy("")
 
 
 def parse_set(raw: Json) -> StatefulSet:

@@ -50,7 +50,7 @@ def parse_deployment(raw: Json) -> Deployment | None:
     rolling, pod = spec["strategy"].get("rollingUpdate", {}), spec["template"]["spec"]
     probed = any("readinessProbe" in each or "startupProbe" in each for each in pod["containers"])
     revision = meta.get("annotations", {}).get(_REVISION, "")
-    conditions = {each["type"]: each.get("reason") for each in status.get("conditions", ())}
+    conditions = {each["type"]: each for each in status.get("conditions", ())}
     return Deployment(
         **fields,
         build_id=fields["labels"].get(_BUILD_ID, ""),
@@ -67,7 +67,9 @@ def parse_deployment(raw: Json) -> Deployment | None:
         pods=status.get("replicas", 0),
         updated=status.get("updatedReplicas", 0),
         available=status.get("availableReplicas", 0),
-        progressing=conditions.get("Progressing"),
+        progressing=conditions.get("Progressing", {}).get("reason"),
+        # Without the pod's random name, or each try would change the progress.
+        failure=re.sub(r'^pods "[^"]*" is ', "", conditions.get("ReplicaFailure", {}).get("message", "")) or None,
     )
 
 

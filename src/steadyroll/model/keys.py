@@ -1,5 +1,6 @@
 """The labels and annotations that steadyroll reads and writes."""
 
+import re
 from difflib import get_close_matches
 from functools import lru_cache
 
@@ -18,13 +19,20 @@ RECORD = "steadyroll/record"
 
 FIELD_MANAGER = "steadyroll"
 
+_PROTECTIVE = {key.partition("/")[2]: key for key in (GROUP, PAUSED, MAINTENANCE, SPEC)}
+_IN_SPEC = ("delay", "maxunavailable", "last", "gates", "pauseafter", "onstall", "setdelay")
+
 
 @lru_cache(maxsize=1024)
-def misspelt(key: str) -> str | None:
-    """The setting that protects pods, and that this key was probably meant to be."""
-    known = (GROUP, PAUSED, MAINTENANCE, SPEC)
-    prefix, _, name = key.lower().rpartition("/")
-    if key in known or not get_close_matches(prefix, ["steadyroll"], cutoff=0.85):
+def correction(key: str) -> str | None:
+    """The way out, if this key was probably meant to be a setting that protects pods."""
+    if key in (*_PROTECTIVE.values(), SET_PAUSED):
         return None
-    close = get_close_matches(name, [each.partition("/")[2] for each in known], n=1, cutoff=0.75)
-    return f"steadyroll/{close[0]}" if close else None
+    if get_close_matches(key.lower(), [SET_PAUSED], cutoff=0.93):
+        return f"Rename it to {SET_PAUSED}"
+    parts = re.fullmatch(r"([a-z]+)(?:\.[a-z.]+/|[-_./])([-\w]+)", key.lower())
+    if not parts or not get_close_matches(parts[1], ["steadyroll"], cutoff=0.85):
+        return None
+    if close := get_close_matches(parts[2], _PROTECTIVE, n=1, cutoff=0.75):
+        return f"Rename it to {_PROTECTIVE[close[0]]}"
+    return f"Make it a field of the annotation {SPEC}" if re.sub("[-_]", "", parts[2]) in _IN_SPEC else None

@@ -56,6 +56,8 @@ class Deployment(Resource):
     available: int = 0
     # The reason of the condition `Progressing`.
     progressing: str | None = None
+    # The message of the condition `ReplicaFailure`.
+    failure: str | None = None
 
     @property
     def recreates(self) -> bool:

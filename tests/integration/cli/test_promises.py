@@ -112,3 +112,10 @@ async def test_plan_says_what_start_would_do(cli, cluster, temporal):
     assert "up to 3 together" in paced.stdout
     assert "one at a time: cache-1, cache-4, cache-7." in paced.stdout
     assert [each["action"] for each in restart["steps"]] == ["Restart orders-v2."]
+
+
+async def test_a_restart_that_restarted_no_version_fails(cli, cluster):
+    await create_sample(cluster.api, cluster.namespace, versions={"v2": 1})
+    await cluster.patch("deployments", "orders-v2", {"spec": {"strategy": {"type": "Recreate", "rollingUpdate": None}}})
+    done = await cli("restart", "workerdeployment/orders", "--max-unavailable-per-version", "1", exits=1)
+    assert "No version of workerdeployment/orders was restarted" in done.stderr

@@ -3,7 +3,7 @@
 import pytest
 
 from steadyroll.kube.api import without_specs
-from steadyroll.kube.parse import parse_pdb, parse_pod
+from steadyroll.kube.parse import parse_pdb, parse_pod, parse_set
 
 STARTED, LATER = "2030-01-01T00:00:00Z", "2030-01-01T00:05:00Z"
 
@@ -117,3 +117,13 @@ CAUSES = {
 def test_the_cause_that_a_pod_gives(status, spec, metadata, cause):
     raw = raw_pod(status)
     assert parse_pod(raw | {"spec": spec, "metadata": raw["metadata"] | metadata}).cause == cause
+
+
+@pytest.mark.parametrize(
+    ("rolling", "read_as"), [('{"partition": 2}', "RollingUpdate"), ('{"partiton": 2}', ""), ('{"partition": -3}', "")]
+)
+def test_an_original_strategy_that_could_not_be_handed_back_is_unreadable(rolling, read_as):
+    annotations = {"steadyroll/original-strategy": f'{{"type": "RollingUpdate", "rollingUpdate": {rolling}}}'}
+    meta = {"name": "cache", "uid": "u", "resourceVersion": "1", "annotations": annotations}
+    raw = {"metadata": meta, "spec": {"selector": {}, "template": {"spec": {"containers": []}}}}
+    assert parse_set(raw).original.type == read_as

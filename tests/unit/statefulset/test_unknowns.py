@@ -68,6 +68,10 @@ UNUSABLE = {
     "a typo in the spec's maintenance": ({SPEC: "maintenance: [c-1]"}, {}, "c-1"),
     "a misspelt key": ({"steadyroll/maintainance": "1"}, {}, MAINTENANCE),
     "a misspelt pause": ({"steadyroll/pause": "true"}, {}, "steadyroll/paused"),
+    "a pause under a domain": ({"steadyroll.io/paused": "true"}, {}, "steadyroll/paused"),
+    "maintenance without its slash": ({"steadyroll-maintenance": "1"}, {}, MAINTENANCE),
+    "a misspelt pause of one set": ({"grafana.com/rollout-pause": "true"}, {}, SET_PAUSED),
+    "a field outside the spec": ({"steadyroll/delay": "1h"}, {}, SPEC),
     "a pause that is neither true nor false": ({SET_PAUSED: "yes"}, {}, "'yes'"),
     "a sibling's spec with a typo": ({}, {SPEC: "{maintenance: [a-1], dealy: 1s}"}, "StatefulSet b"),
     "a sibling's spec that names no pod": ({}, {SPEC: "maintenance: [a-13]"}, "a-13"),
@@ -164,3 +168,18 @@ def test_a_restart_covers_the_pods_of_a_set_that_is_deleted_when_it_is_asked_for
     while world.rolls().reason == Reason.CHECKPOINT:
         world.resume()
     assert world.removed.count("a-0") == 2
+
+
+def test_keys_of_other_tools_and_of_steadyroll_itself_are_not_taken_for_typos():
+    keys = ("steadyroll/auto", "steadyroll/owner", "grafana.com/rollout-mirror-replicas", "example.com/paused")
+    assert World(statefulset(old(), annotations=dict.fromkeys(keys, "true"))).removes() == ["cache-0"]
+
+
+def test_a_set_can_be_paused_by_label_too():
+    world = World(statefulset(old(), labels={SET_PAUSED: "true"}, annotations={SET_PAUSED: "false"}))
+    assert world.says(Reason.PODS_SKIPPED, "cache-0")
+
+
+def test_a_paused_set_that_did_not_get_its_images_says_so():
+    world = World(statefulset(new(), annotations={SET_PAUSED: "true"}), images={"main": "v3"})
+    assert world.says(Reason.PODS_SKIPPED, "images are not written")

@@ -177,3 +177,21 @@ def test_cancelling_says_what_goes_on_and_what_does_not():
     step = scene.plan().step
     assert step.message.endswith("Not restarted: orders-v2. Kubernetes finishes the restart of orders-v1.")
     assert step.release
+
+
+def test_a_refusal_of_the_new_pods_is_quoted_before_the_progress_deadline():
+    scene = Scene(restart=True)
+    begin(scene, failure="forbidden: violates PodSecurity")
+    assert "cannot create its pods: forbidden: violates PodSecurity" in scene.plan().step.message
+
+
+def test_a_pause_says_that_kubernetes_goes_on_with_a_restart():
+    scene = Scene(restart=True)
+    begin(scene)
+    scene.state = scene.state.but(pause_request=PauseRequest.by("Paused."))
+    assert "kubectl rollout pause deployment/orders-v1" in scene.plan().progress.warnings[0]
+
+
+def test_a_misspelt_pause_holds_a_restart():
+    scene = Scene(restart=True, resources=(resource(annotations={"steadyroll/pause": "true"}),))
+    assert scene.plan().step.reason == "UnreadableSetting"

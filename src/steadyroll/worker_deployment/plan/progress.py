@@ -6,20 +6,20 @@ from steadyroll.core.messages import counted, listed
 from steadyroll.core.steps import Hold
 from steadyroll.model.amounts import in_pods
 from steadyroll.model.base import quoted
-from steadyroll.model.progress import LimitState, Progress, RestartState, VersionProgress
+from steadyroll.model.progress import LimitState, Phase, Progress, RestartState, VersionProgress
 from steadyroll.model.reasons import Reason
 from steadyroll.worker_deployment.plan.counts import present_counts
 from steadyroll.worker_deployment.plan.limits import limit_state
-from steadyroll.worker_deployment.plan.restarts import restart_state
+from steadyroll.worker_deployment.plan.restarts import in_state, restart_state
 from steadyroll.worker_deployment.plan.view import Version, VersionsView
 from steadyroll.worker_deployment.steps import VersionsStep
 
 
 def report(view: VersionsView, step: VersionsStep) -> Progress:
     versions = tuple(_version_progress(view, each) for each in view.versions)
-    under_way = (RestartState.RESTARTING, RestartState.STALLED)
+    phase, under_way = Reason(step.reason).phase, (RestartState.RESTARTING, RestartState.STALLED)
     return Progress(
-        phase=Reason(step.reason).phase,
+        phase=phase,
         reason=step.reason,
         message=step.message,
         total=sum(each.total for each in versions),
@@ -28,7 +28,7 @@ def report(view: VersionsView, step: VersionsStep) -> Progress:
         in_flight=tuple(each.name for each in versions if each.restart in under_way),
         skipped=tuple(each.name for each in versions if each.limits == LimitState.RECREATE),
         next_at=step.retry_at if isinstance(step, Hold) else None,
-        warnings=(*view.ledger.notes, *_warnings(view, versions)) if view.resources else (),
+        warnings=(*view.ledger.notes, *_warnings(view, versions, phase)) if view.resources else (),
         versions=versions,
     )
 
@@ -55,7 +55,11 @@ def _version_progress(view: VersionsView, version: Version) -> VersionProgress:
     )
 
 
-def _warnings(view: VersionsView, shown: tuple[VersionProgress, ...]) -> Iterator[str]:
+def _warnings(view: VersionsView, shown: tuple[VersionProgress, ...], phase: Phase) -> Iterator[str]:
+    for version in in_state(view, RestartState.RESTARTING) if phase is Phase.PAUSED else ():
+        if not version.deployment.paused:
+            command = f"kubectl rollout pause deployment/{version.name} -n {view.spec.namespace}"
+            yield f"Kubernetes goes on with the restart of {version.name}, which it has begun. To stop it: {command}"
     running = [(version, each) for version, each in zip(view.versions, shown, strict=True) if each.total]
     if unpaced := [version.name for version, _ in running if not version.deployment.paced]:
         yield (

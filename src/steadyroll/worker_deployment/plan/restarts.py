@@ -118,8 +118,9 @@ def follow_other_restarts(view: VersionsView) -> Hold | None:
         return None
     if stalled := in_state(view, RestartState.STALLED):
         return _wait_for(view, stalled[0])
-    if moving := [each.name for each in in_state(view, RestartState.RESTARTING)]:
-        return hold(Reason.RESTARTING, f"Kubernetes is restarting {listed(moving)} after a change of the template.")
+    if moving := in_state(view, RestartState.RESTARTING):
+        message = f"Kubernetes is restarting {listed([each.name for each in moving])} after a change of the template."
+        return hold(Reason.RESTARTING, message + _refusal(view, moving[0]))
     return None
 
 
@@ -137,12 +138,22 @@ def _restarting(view: VersionsView, version: Version) -> str:
     return f"Restarting {version.name}{f', then {listed(queued)}' if queued else ''}.{left_out(view)}"
 
 
+def _refusal(view: VersionsView, version: Version) -> str:
+    """It is no cause to report `Blocked`: a quota may refuse only the surge pods, while the restart goes on."""
+    if not (failure := version.deployment.failure):
+        return ""
+    command = f"kubectl describe deployment {version.name} -n {view.spec.namespace}"
+    return f" Kubernetes cannot create its pods: {failure.rstrip('.')} (see: {command})."
+
+
 def _wait_for(view: VersionsView, version: Version) -> Hold:
+    refused = _refusal(view, version)
     if not version.deployment.overdue:
-        return hold(Reason.RESTARTING, _restarting(view, version))
+        return hold(Reason.RESTARTING, _restarting(view, version) + refused)
+    cause = refused or " Find out why its new pods are not Ready."
     return hold(
         Reason.PROGRESS_DEADLINE,
-        f"The restart of {version.name} has missed its progress deadline. Find out why its new pods are not Ready. "
-        "It goes on once they are; or send restart again, or run: "
+        f"The restart of {version.name} has missed its progress deadline.{cause} "
+        "It goes on once they are Ready; or send restart again, or run: "
         f"kubectl rollout undo deployment/{version.name} -n {view.spec.namespace}",
     )

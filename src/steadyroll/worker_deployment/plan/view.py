@@ -67,7 +67,7 @@ class VersionsView:
     resources: tuple[WorkerDeployment, ...]
     # The input over `steadyroll/spec`.
     spec: WorkerDeploymentSpec
-    # Why that annotation cannot be used.
+    # Why the resource's own settings cannot be used.
     unreadable: str | None
     versions: tuple[Version, ...]
 
@@ -99,6 +99,8 @@ def view_of(state: VersionsState, snapshot: VersionsSnapshot, now: datetime, me:
 def _settings(
     given: WorkerDeploymentSpec, resources: tuple[WorkerDeployment, ...]
 ) -> tuple[WorkerDeploymentSpec, str | None]:
+    if misspelt := [problem for each in resources for problem in each.misspelt_keys(each.kind)]:
+        return given, misspelt[0]
     if (resource := next((each for each in resources if keys.SPEC in each.annotations), None)) is None:
         return given, None
     try:

@@ -49,7 +49,7 @@ def _about_pace(view: View, owner: SetView) -> Iterator[str]:
     if owner.member.exempt:
         yield f"{owner.name} is not rolled: it is not an OnDelete set with the label {keys.AUTO}."
     elif not owner.member.rolled:
-        yield f"{owner.name} is not rolled while it has the annotation {keys.SET_PAUSED}."
+        yield f"{owner.name} is not rolled while it has {keys.SET_PAUSED}."
     if owner.set_ledger.target_moved:
         yield f"The template of {owner.name} changed midway: the target moved to {owner.sts.update_revision}."
     if not owner.remaining:

@@ -152,16 +152,16 @@ def _add_maintenance(notes: SettingNotes, source: str, pods: tuple[str, ...]) ->
 
 
 def _set_paused(sts: StatefulSet) -> str:
-    return sts.annotations.get(keys.SET_PAUSED, "").strip().lower()
+    """As a label or an annotation. Where the two differ, `false` loses."""
+    values = (where.get(keys.SET_PAUSED, "").strip().lower() for where in (sts.annotations, sts.labels))
+    return next((value for value in values if value not in ("", "false")), "")
 
 
 def _unreadable_keys(sts: StatefulSet) -> Iterator[str]:
-    if _set_paused(sts) not in ("", "true", "false"):
-        value = quoted(sts.annotations[keys.SET_PAUSED])
+    if _set_paused(sts) not in ("", "true"):
+        value = quoted(_set_paused(sts))
         yield f"{keys.SET_PAUSED} of StatefulSet {sts.name} is {value}. Write true or false, or remove it."
-    for key in (*sts.labels, *sts.annotations):
-        if meant := keys.misspelt(key):
-            yield f"StatefulSet {sts.name} has the unknown key {key}. Rename it to {meant}, or remove it."
+    yield from sts.misspelt_keys("StatefulSet")
 
 
 def _unusable_spec(sts: StatefulSet, error: ValueError) -> str:

@@ -33,7 +33,8 @@ def _end(view: View) -> Step | StepWithLedger:
     if view.rolling_back and not view.spec.undo:
         left = [replica.name for replica in skipped if not replica.partitioned]
         but = f", but for {listed(left)}, in maintenance or in a paused set: an undo restores the rest" * bool(left)
-        return close(view, Reason.ROLLED_BACK, f"{target} is back on its former revision{but}. {view.ledger.rollback}")
+        message = f"{target} is back on its former revision{but}. The stall that caused this: {view.ledger.rollback}"
+        return close(view, Reason.ROLLED_BACK, message)
     held_back = [replica for replica in skipped if replica.in_maintenance]
     if held_back and _waits_for_maintenance(view, held_back):
         return clean_up(view, hand_back=False) or _defer(view, [replica.name for replica in held_back])
@@ -41,17 +42,25 @@ def _end(view: View) -> Step | StepWithLedger:
         outdated = listed([replica.name for replica in skipped if replica.outdated])
         away = listed([replica.name for replica in skipped if not replica.outdated])
         message = f"Replaced {replaced} of {target}"
-        # A pod that only a restart makes outdated is up to date to any other rollout.
-        revisions = {owner.sts.update_revision for owner in view.targeted}
-        unrestarted = any(each.outdated and each.pod and each.pod.revision in revisions for each in skipped)
-        later = "Only another restart replaces the rest." if unrestarted else "A later rollout updates the rest."
-        message += f", and left {outdated} outdated. {later}" if outdated else "."
+        message += f", and left {outdated} outdated. {_for_the_rest(view, skipped)}" if outdated else "."
         message += f" Skipped while terminating or missing, and not back yet: {away}." * bool(away)
         return close(view, Reason.PODS_SKIPPED, message)
     if view.replaced or view.spec.undo:
         return close(view, Reason.COMPLETED, f"Replaced {replaced} of {target}.")
     hint = "" if view.spec.restart else " To replace its pods all the same, start a rollout with restart."
     return close(view, Reason.NOTHING_TO_DO, f"No pod of {target} was outdated.{hint}")
+
+
+def _for_the_rest(view: View, skipped: list[Replica]) -> str:
+    """What replaces the skipped pods. A plain rollout does only where the template differs from theirs."""
+    revisions = {owner.sts.update_revision for owner in view.targeted}
+    if not any(each.outdated and each.pod and each.pod.revision in revisions for each in skipped):
+        return "A later rollout updates the rest."
+    if view.spec.undo:
+        return "The template of a paused set is not restored: undo again once it is no longer paused."
+    if view.spec.images and any(not owner.set_ledger.images_written for owner in view.targeted):
+        return "The images are not written to a paused set: give them again once it is no longer paused."
+    return "Only another restart replaces the rest."
 
 
 def _waits_for_maintenance(view: View, held_back: list[Replica]) -> bool:

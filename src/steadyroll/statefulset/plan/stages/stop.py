@@ -41,7 +41,7 @@ def _release(view: View) -> StageResult:
         if not owner.sts.taken_over or owner.member.exempt:
             continue
         if not owner.member.rolled:
-            message = f"{owner.name} is not handed back while it has the annotation {keys.SET_PAUSED}. Remove that."
+            message = f"{owner.name} is not handed back while it has {keys.SET_PAUSED}. Remove that."
             return close(view, Reason.RELEASE_REFUSED, message)
         if not owner.observed:
             return wait_for_controller(owner)
