@@ -1,5 +1,5 @@
 # `make alerts` runs these with promtool.
-rule_files: [../../deploy/prometheus/alerts.yaml]
+rule_files: [../../../deploy/prometheus/alerts.yaml]
 evaluation_interval: 1m
 
 tests:
