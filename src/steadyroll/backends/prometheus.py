@@ -1,5 +1,6 @@
 """Instant queries against the one Prometheus that the worker's own settings name."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,15 @@ from steadyroll.statefulset.lookups import Reading
 
 # A removal reads its gates again, within its deadline.
 _TIMEOUT = 5
+# These are about the query. Any other warning is about storage: a Thanos store or a remote read that did not answer.
+_HARMLESS = re.compile(r"PromQL (info|warning): |\d+ more info annotations omitted")
+# VictoriaMetrics puts the query and the time before each error. Its older releases answer 422 to any, so only the
+# words tell a query that can never work from one that fails on today's data.
+_PREAMBLE = re.compile(r'^error when executing query=".*?" for \(time=\d+, step=\d+\): ', re.DOTALL)
+_NEVER_WORKS = re.compile(
+    r'unparsed data( left)?: "|unknown func "|cannot expand WITH expressions: '
+    r"|unexpected number of args|expecting at least \d+ args"
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +43,7 @@ class Prometheus:
             async with aiohttp.request(
                 "POST",
                 f"{self.url.rstrip('/')}/api/v1/query",
-                data={"query": query},
+                data={"query": query, "partial_response": "false"},
                 headers=headers,
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(total=_TIMEOUT),
@@ -49,10 +59,14 @@ def _reading(status: int, body: bytes) -> Reading:
     try:
         answer = from_json(body)
         if answer["status"] != "success":
-            return Reading("rejected" if status == 400 else "error", error=str(answer["error"])[:300])
+            error = _PREAMBLE.sub("", str(answer["error"]))
+            rejected = status == 400 or (answer.get("errorType") == "422" and _NEVER_WORKS.search(error))
+            return Reading("rejected" if rejected else "error", error=error[:300])
         # VictoriaMetrics answers with what it has while a storage node is down, as one is during a rollout.
         if answer.get("isPartial"):
             return Reading("error", error="the answer is partial")
+        if missing := [each for each in answer.get("warnings") or () if not _HARMLESS.match(each)]:
+            return Reading("error", error=f"the answer may be partial ({missing[0][:300]})")
         kind, result = answer["data"]["resultType"], answer["data"]["result"]
         if kind == "scalar":
             return Reading("ok", (("", float(result[1])),))
