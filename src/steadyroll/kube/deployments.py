@@ -20,7 +20,7 @@ async def write_limits(api: Api, namespace: str, wanted: VersionLimits, check_de
 
     async def is_needed() -> bool:
         deployment, _ = await _read(api, namespace, wanted)
-        differs = bool(deployment.differs_from(wanted.limits))
+        differs = bool(deployment.differs_from(wanted.limits, wanted.min_ready_seconds))
         if differs and deployment.generation != wanted.generation:
             raise Stale("something changes its spec, such as replicas, faster than a write can follow")
         return differs
@@ -35,6 +35,8 @@ async def write_limits(api: Api, namespace: str, wanted: VersionLimits, check_de
             for field, value in wanted.limits.model_dump().items()
         ),
     ]
+    if wanted.min_ready_seconds:
+        operations.append({"op": "add", "path": "/spec/minReadySeconds", "value": wanted.min_ready_seconds})
     check_deadline()
     try:
         await _patch(api, namespace, wanted.name, operations, JSON_PATCH)

@@ -38,7 +38,8 @@ def parse_worker_deployment(raw: Json) -> WorkerDeployment:
         for role, each in versions
         if each and each.get("buildID")
     )
-    return WorkerDeployment(**workload_fields(raw), kind=raw["kind"], listings=listings)
+    min_ready = (raw.get("spec") or {}).get("minReadySeconds") or 0
+    return WorkerDeployment(**workload_fields(raw), kind=raw["kind"], listings=listings, min_ready_seconds=min_ready)
 
 
 def parse_deployment(raw: Json) -> Deployment | None:
@@ -62,6 +63,8 @@ def parse_deployment(raw: Json) -> Deployment | None:
         paused=spec.get("paused", False),
         max_unavailable=rolling.get("maxUnavailable"),
         max_surge=rolling.get("maxSurge"),
+        min_ready_seconds=spec.get("minReadySeconds", 0),
+        progress_deadline_seconds=spec.get("progressDeadlineSeconds", 600),
         managers=_limit_managers(meta),
         paced=probed or bool(spec.get("minReadySeconds") or pod.get("readinessGates")),
         pods=status.get("replicas", 0),
@@ -74,11 +77,12 @@ def parse_deployment(raw: Json) -> Deployment | None:
 
 
 def _limit_managers(meta: Json) -> dict[str, str]:
-    return {
-        field.removeprefix("f:"): entry.get("manager", "")
-        for entry in sorted(meta.get("managedFields", ()), key=lambda entry: entry.get("time", ""))
-        for field in entry.get("fieldsV1", {}).get("f:spec", {}).get("f:strategy", {}).get("f:rollingUpdate", ())
-    }
+    managers = {}
+    for entry in sorted(meta.get("managedFields", ()), key=lambda entry: entry.get("time", "")):
+        spec = entry.get("fieldsV1", {}).get("f:spec", {})
+        for field in (*spec.get("f:strategy", {}).get("f:rollingUpdate", ()), *spec.keys() & {"f:minReadySeconds"}):
+            managers[field.removeprefix("f:")] = entry.get("manager", "")
+    return managers
 
 
 RESOURCE_WATCHES = {

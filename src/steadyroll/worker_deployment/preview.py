@@ -3,8 +3,11 @@
 from dataclasses import replace
 from datetime import datetime
 
+from pydantic.alias_generators import to_camel
+
 from steadyroll.core.lease import Holder, Lease
 from steadyroll.core.lookups import CanI, LeaseNamed
+from steadyroll.core.messages import listed
 from steadyroll.core.steps import PatchLease
 from steadyroll.model.base import Frozen
 from steadyroll.model.progress import Progress
@@ -45,8 +48,10 @@ def preview_versions(
             case ApplyLimits(versions=versions):
                 deployments = {each.uid: each for each in snapshot.deployments}
                 for each in versions:
-                    deployments[each.uid] = replace(deployments[each.uid], **each.limits.model_dump(by_alias=False))
-                    values = " and ".join(f"{field} {value}" for field, value in each.limits.model_dump().items())
+                    fields = each.limits.model_dump(by_alias=False)
+                    fields |= each.model_dump(by_alias=False, include={"min_ready_seconds"})
+                    deployments[each.uid] = replace(deployments[each.uid], **fields)
+                    values = listed([f"{to_camel(field)} {value}" for field, value in fields.items()])
                     writes.append(f"Give {each.name} {values}.")
                 snapshot = replace(snapshot, deployments=tuple(deployments.values()))
             case _:

@@ -26,6 +26,7 @@ class WorkerDeployment(Workload):
     kind: str = KIND
     # The current version first, then the target, then the deprecated ones.
     listings: tuple[Listing, ...] = ()
+    min_ready_seconds: int = 0
 
 
 def by_precedence(resources: Iterable[WorkerDeployment]) -> list[WorkerDeployment]:
@@ -47,7 +48,9 @@ class Deployment(Resource):
     # Both are None under `Recreate`.
     max_unavailable: int | str | None = "25%"
     max_surge: int | str | None = "25%"
-    # By each of those two fields, who wrote it last.
+    min_ready_seconds: int = 0
+    progress_deadline_seconds: int = 600
+    # By each field that steadyroll writes, who wrote it last.
     managers: Mapping[str, str] = field(default_factory=dict)
     # A probe, a readiness gate or `minReadySeconds` stands between a pod's start and the next removal.
     paced: bool = True
@@ -63,10 +66,11 @@ class Deployment(Resource):
     def recreates(self) -> bool:
         return self.max_unavailable is None
 
-    def differs_from(self, limits: Limits) -> list[str]:
-        """The fields of its strategy that are not as these limits want them."""
+    def differs_from(self, limits: Limits, min_ready_seconds: int | None = None) -> list[str]:
+        """The fields that are not as wanted. A longer `minReadySeconds` does no harm."""
         present = {"maxUnavailable": self.max_unavailable, "maxSurge": self.max_surge}
-        return [name for name, wanted in limits.model_dump().items() if present[name] != wanted]
+        differing = [name for name, wanted in limits.model_dump().items() if present[name] != wanted]
+        return differing + ["minReadySeconds"] * (self.min_ready_seconds < (min_ready_seconds or 0))
 
     @property
     def restarting(self) -> bool:

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from steadyroll.core.steps import BaseStep, Done, Hold, PatchLease
 from steadyroll.core.stored import Stored
 from steadyroll.model.worker_deployment_spec import Limits
@@ -16,6 +18,8 @@ class VersionLimits(Stored):
     # The limits are written only to this one.
     generation: int
     limits: Limits
+    # Only if it is to be raised. Otherwise it is left out, so that a worker of an earlier release can read the step.
+    min_ready_seconds: int | None = Field(default=None, exclude_if=lambda value: value is None)
 
 
 class ApplyLimits(BaseStep):

@@ -74,8 +74,8 @@ async def test_ready_is_not_polling_until_the_warning_is_followed(cluster, tempo
     assert audit.least_ready() >= 38
     assert min(least_polling(audit, mark, warm_up)) < 38
 
-    # The worker controller copies the field to its Deployments. Kubernetes counts it in whole seconds.
-    await orders.patch("v1", {"minReadySeconds": warm_up + 2})
+    # The worker controller does not copy it to a running version. Kubernetes counts it in whole seconds.
+    await cluster.api.patch(orders.path, {"spec": {"minReadySeconds": warm_up + 2}})
     await run.until(phase="Enforcing", warnings=[])
     await orders.rolled_out("v1")
     audit, mark = await kubectl_restart(cluster, orders)

@@ -61,7 +61,13 @@ def _warnings(view: VersionsView, shown: tuple[VersionProgress, ...], phase: Pha
             command = f"kubectl rollout pause deployment/{version.name} -n {view.spec.namespace}"
             yield f"Kubernetes goes on with the restart of {version.name}, which it has begun. To stop it: {command}"
     running = [(version, each) for version, each in zip(view.versions, shown, strict=True) if each.total]
-    if unpaced := [version.name for version, _ in running if not version.deployment.paced]:
+    for version, _ in running:
+        if version.owner.min_ready_seconds >= (deadline := version.deployment.progress_deadline_seconds):
+            yield (
+                f"{version.name} does not get the spec.minReadySeconds of {view.title}, since Kubernetes refuses one "
+                f"that reaches the progress deadline. Lower it to less than {deadline}."
+            )
+    if unpaced := [each.name for each, _ in running if not (each.deployment.paced or each.owner.min_ready_seconds)]:
         yield (
             f"The pods of {listed(unpaced)} count as available as soon as they start, before they poll, so a restart "
             f"can stop every poller within seconds. Set spec.minReadySeconds of {view.title} above a worker's "

@@ -36,8 +36,17 @@ class Version:
         return self.deployment.uid
 
     @property
+    def missing_min_ready(self) -> int | None:
+        """The resource's `minReadySeconds`, if this version's is shorter: the controller gives it only to new ones.
+
+        Kubernetes refuses a value that reaches the progress deadline, and would refuse the limits with it.
+        """
+        deployment, wanted = self.deployment, self.owner.min_ready_seconds
+        return wanted if deployment.min_ready_seconds < wanted < deployment.progress_deadline_seconds else None
+
+    @property
     def differing(self) -> list[str]:
-        return self.deployment.differs_from(self.limits)
+        return self.deployment.differs_from(self.limits, self.missing_min_ready)
 
     @property
     def unusable(self) -> bool:
@@ -53,6 +62,7 @@ class Version:
             owner_uid=self.owner.uid,
             generation=self.deployment.generation,
             limits=self.limits,
+            min_ready_seconds=self.missing_min_ready,
         )
 
 
