@@ -74,13 +74,15 @@ async def owning_cluster(api: Api, namespace: str, owner: OwningCluster) -> Clus
     raw = await api.get(Kind(owner.api_version, f"{owner.kind.lower()}s").path(namespace, owner.name))
     if raw is None:
         return None
-    spec = raw.get("spec") or {}
+    spec, status, generation = raw.get("spec") or {}, raw.get("status") or {}, raw["metadata"]["generation"]
     storage = spec.get(STORAGE[owner.kind].field) or {}
     ordinals = {*(storage.get("maintenanceInsertNodeIDs") or ()), *(storage.get("maintenanceSelectNodeIDs") or ())}
     return ClusterResource(
         uid=raw["metadata"]["uid"],
         paused=bool(spec.get("paused")),
-        acknowledged=(raw.get("status") or {}).get("updateStatus") == "paused",
+        # After a brief unpause, the status still says "paused" while the operator evicts pods.
+        acknowledged=status.get("updateStatus") == "paused"
+        and status.get("observedGeneration", generation) >= generation,
         maintenance=tuple(sorted(ordinal for ordinal in map(int, ordinals) if ordinal >= 0)),
     )
 

@@ -134,6 +134,14 @@ def test_rollout_operator_blocks_only_its_own_sets(label, operator, removed):
     assert world.removes() == removed
 
 
+def test_nobody_is_told_to_remove_a_rollout_operator_that_the_set_needs():
+    leader = "grafana.com/rollout-downscale-leader"
+    world = World(statefulset(*olds(2), labels={"rollout-group": "g"}, annotations={leader: "zone-a"}))
+    world.lookup_results[RolloutOperator] = "op"
+    assert world.says(Reason.OTHER_DRIVER, leader)
+    assert "Remove" not in world.progress.message
+
+
 def victoria(component="vmstorage", *, paused=True, acknowledged=True, uid="u", **spec):
     owner = Owner("operator.victoriametrics.com/v1beta1", "VMCluster", "main", "u")
     world = World(statefulset(*olds(3), owner=owner, labels={"app.kubernetes.io/name": component}), **spec)

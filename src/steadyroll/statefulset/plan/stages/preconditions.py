@@ -3,7 +3,7 @@
 from steadyroll.core import permissions
 from steadyroll.core.lease_rules import held_by
 from steadyroll.core.lookups import CanI
-from steadyroll.core.messages import hold
+from steadyroll.core.messages import hold, listed
 from steadyroll.core.permissions import Feature, Permission, missing_permission
 from steadyroll.core.steps import Hold
 from steadyroll.model import keys
@@ -17,6 +17,7 @@ from steadyroll.statefulset.plan.observe.view import SetView, StageResult, View
 from steadyroll.statefulset.plan.stages.edit import edit_for
 from steadyroll.statefulset.plan.stages.owed import next_owed_pod
 from steadyroll.statefulset.plan.stages.stop import pause_on_unknown_pods
+from steadyroll.statefulset.rollout_operator import uses_of
 
 _IGNORE = "or start a rollout with ignoreOtherDriver"
 
@@ -97,16 +98,22 @@ def _owner(view: View, each: SetView) -> str | None:
     if not resource.paused:
         return f"{owns}, and its operator rolls the set too. Set its spec.paused to true, {_IGNORE}."
     if not resource.acknowledged:
-        return f"{owns}, and its operator has yet to acknowledge the pause with status.updateStatus: paused."
+        return (
+            f"{owns}, and its operator has yet to acknowledge the pause in the resource's status. Until it does, it "
+            "evicts outdated pods, even those in maintenance. A PodDisruptionBudget with maxUnavailable 0 holds it off."
+        )
     return None
 
 
 def _rollout_operator(view: View, each: SetView) -> str | None:
     if keys.ROLLOUT_GROUP not in each.sts.labels or not (name := view.snapshot.lookup(RolloutOperator())):
         return None
+    way = "Remove that operator or the label"
+    if uses := [use.key for use in uses_of(each.sts)]:
+        way = f"The set needs that operator for {listed(uses)}, so leave it to the operator"
     return (
         f"{each.name} is labelled {keys.ROLLOUT_GROUP}, so rollout-operator (Deployment {name}) may be rolling it, "
-        f"without the delay. Remove that operator or the label, {_IGNORE}."
+        f"without the delay. {way}, {_IGNORE}."
     )
 
 

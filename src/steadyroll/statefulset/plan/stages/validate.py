@@ -41,7 +41,8 @@ def _unusable_images(view: View) -> str | None:
         if resource := victoria_metrics.owner_of(owner.sts):
             return (
                 f"images: {resource.kind} {resource.name} owns {owner.name}, and would revert the image once unpaused. "
-                "Edit that resource, let the operator write the set, pause it, and roll without images."
+                "Hold off the operator's evictions with a PodDisruptionBudget, edit that resource, pause it, delete "
+                "the budget, and roll without images."
             )
         # A patch would add an unknown container.
         for name in view.spec.images.keys() - owner.sts.images.keys():
