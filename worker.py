@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from importlib import import_module
 
 from temporalio.client import Client
 from temporalio.runtime import Runtime, TelemetryConfig
@@ -49,6 +50,8 @@ class Settings:
 
 async def serve(settings: Settings) -> None:
     """Runs until SIGTERM or SIGINT."""
+    # Quotas need this slow import, which in the middle of a rollout would hold up heartbeats.
+    import_module("kubernetes.utils")
     # A list of pods is a heap of short-lived dicts. By default, looking among them for cycles costs more than parsing.
     gc.freeze()
     gc.set_threshold(100_000)

@@ -13,7 +13,7 @@ from steadyroll.client import InputError, StatefulSetSpec, Target, UnreachableEr
 from steadyroll.core.lease import Lease
 from steadyroll.core.lookups import LeaseNamed, Lookup, LookupNeeded
 from steadyroll.kube.api import Api
-from steadyroll.kube.errors import Denied, KubeError
+from steadyroll.kube.errors import Denied, KubeError, NoCredential
 from steadyroll.kube.leases import read_lease
 from steadyroll.kube.statefulsets import read_sets, read_snapshot
 from steadyroll.kube.worker_deployments import read_versions, read_worker_deployments
@@ -38,7 +38,8 @@ def as_the_caller(namespace: str) -> Iterator[None]:
             f"You may not {error.permission} in namespace {namespace}. Ask for that permission, or switch contexts."
         ) from None
     except KubeError as error:
-        way = "" if "KUBECONFIG" in str(error) else " Check KUBECONFIG and --context."
+        advised = "KUBECONFIG" in str(error) or isinstance(error, NoCredential)
+        way = "" if advised else " Check KUBECONFIG and --context."
         raise UnreachableError(f"{str(error).rstrip('.')}.{way}") from None
 
 
@@ -46,6 +47,8 @@ def as_the_caller(namespace: str) -> Iterator[None]:
 async def kubernetes(connection: ConnectionOptions, namespace: str) -> AsyncIterator[Api]:
     with as_the_caller(namespace):
         async with Api(connection.kubeconfig, connection.context) as api:
+            # A login may take longer than a request may.
+            await api.transport.route(patience=None)
             yield api
 
 

@@ -1,18 +1,15 @@
-"""From the flags and the kubeconfig to a target and a client, without the slow `kubernetes` package."""
+"""From the flags and the kubeconfig to a target and a client."""
 
-import os
 import shlex
-from contextlib import suppress
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from steadyroll.cli.options import ConnectionOptions
 from steadyroll.client import Rollouts
+from steadyroll.kube.kubeconfig import UnusableFile, default_namespace
 from steadyroll.model.base import InputError, quoted, suggestion
-from steadyroll.model.documents import decode
 from steadyroll.model.durations import parse_duration
 from steadyroll.model.names import GroupName, Name, Namespace
 from steadyroll.model.target import Kind, Target
@@ -22,7 +19,6 @@ _KINDS: dict[str, Kind] = {
     "group": "group",
     **dict.fromkeys(("workerdeployment", "workerdeployments", "workerdeployment.temporal.io"), "workerdeployment"),
 }
-_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 def target_of(text: str, connection: ConnectionOptions) -> Target:
@@ -82,27 +78,9 @@ def _checked(kind: Any, text: str) -> str:
 
 
 def _context_namespace(connection: ConnectionOptions) -> str:
-    """As kubectl merges files: the first to give a value wins."""
-    chosen = connection.kubeconfig or os.environ.get("KUBECONFIG")
-    if not chosen and not connection.context and "KUBERNETES_SERVICE_HOST" in os.environ:
-        with suppress(OSError):
-            return _ACCOUNT_NAMESPACE.read_text().strip()
-    current, namespaces = connection.context, dict[str, str]()
-    for path in filter(None, (chosen or "~/.kube/config").split(os.pathsep)):
-        try:
-            config: Any = decode(Path(path).expanduser().read_bytes(), unique_keys=False) or {}
-            current = current or str(config.get("current-context") or "")
-            for each in config.get("contexts") or ():
-                namespaces.setdefault(each["name"], str((each.get("context") or {}).get("namespace") or "default"))
-        except OSError as error:
-            if connection.kubeconfig or not isinstance(error, FileNotFoundError):
-                raise InputError(
-                    f"Cannot read the kubeconfig {path}: {error.strerror}. Correct it, or give -n."
-                ) from None
-        except Exception:
-            # An odd document raises all kinds. A parser's message quotes the file, which holds credentials.
-            raise InputError(f"{path} is not a kubeconfig. Correct it, or give -n.") from None
-    if current and current not in namespaces:
-        way = suggestion(str(current), list(map(str, namespaces))) if namespaces else "give -n"
-        raise InputError(f"The kubeconfig has no context {quoted(current)}; {way}")
-    return namespaces.get(current or "", "default")
+    try:
+        return default_namespace(connection.kubeconfig, connection.context)
+    except UnusableFile as error:
+        raise InputError(f"Cannot use {error.path}: {error}. Correct it, or give -n.") from None
+    except InputError as error:
+        raise InputError(f"Cannot use the kubeconfig: {error}") from None

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from steadyroll.cli.failure import ExitCode, Failure
-from steadyroll.kube.credentials import load_credentials
+from steadyroll.kube.access import load_access
 from steadyroll.model.base import InputError, quoted
 from steadyroll.sandbox.errors import SandboxError
 from steadyroll.sandbox.process import LOOPBACK, port_is_free
@@ -29,7 +29,7 @@ async def serve_with_local_temporal(settings: Settings) -> None:
     port = _loopback_port(temporal["target_host"])
     if temporal.get("tls") or temporal.get("api_key"):
         raise Failure(ExitCode.USAGE, "--local runs a server without TLS or API keys. Unset those TEMPORAL_ settings.")
-    cluster = load_credentials(settings.kubeconfig, settings.context).host
+    cluster = load_access(settings.kubeconfig, settings.context).host
     with _database(cluster) as database:
         if not port_is_free(port):
             message = f"Port {port} is in use. If by Temporal, leave out --local; else choose another TEMPORAL_ADDRESS."

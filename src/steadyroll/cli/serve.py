@@ -26,7 +26,8 @@ def worker(
     ] = None,
     local: Annotated[bool, typer.Option("--local", help="Also run a Temporal dev server, on a file.")] = False,
     kubeconfig: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Default: KUBECONFIG, or the pod's service account.")
+        str | None,
+        typer.Option(metavar="FILE", help="Default: KUBECONFIG, ~/.kube/config, or the pod's account."),
     ] = None,
     context: Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig's context.")] = None,
     prometheus: Annotated[str | None, typer.Option(metavar="URL", help="Where gates are read.")] = None,

@@ -1,9 +1,7 @@
 """Raw JSON requests to the API server. The generated client's models are ten times slower, and hide the status."""
 
 import asyncio
-import math
 import re
-import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Self, TypeVar
@@ -12,9 +10,9 @@ import aiohttp
 from pydantic_core import from_json, to_json
 
 from steadyroll.core.permissions import Permission
-from steadyroll.kube.credentials import Credentials, load_credentials
 from steadyroll.kube.errors import Denied, KubeError, Refused, Unreachable
-from steadyroll.model.keys import FIELD_MANAGER
+from steadyroll.kube.transport import Transport
+from steadyroll.network.http import why_failed
 
 Json = dict[str, Any]
 Body = Json | Sequence[Json]
@@ -27,22 +25,7 @@ STRATEGIC = "application/strategic-merge-patch+json"
 _TIMEOUT = 10
 _PAGE = 500
 _BUSY_PAUSES = (0.1, 0.5)
-# Asking for the token may block, so it takes a thread. It is renewed minutes before it expires.
-_TOKEN_KEPT = 20
-# Each load makes a TLS context of about 1 MiB, which its idle connections keep alive.
-_RELOAD_PAUSE = 1
-_EXPIRED = "; they may have expired"
 _RBAC = re.compile(r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)" in the namespace "([^"]+)"')
-
-
-async def _writes_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    """After a dropped connection aiohttp sends a DELETE or PUT again, and so hides that the first may have landed."""
-    try:
-        return await send(request)
-    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-        if request.method == "GET" or isinstance(error, aiohttp.ClientConnectorError):
-            raise
-        raise aiohttp.ClientConnectionError from None
 
 
 class Api:
@@ -50,47 +33,17 @@ class Api:
 
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
         self._kubeconfig, self._context = kubeconfig, context
-        self._token: tuple[float, str | None] | None = None
-        self._reloading, self._reloaded = asyncio.Lock(), -math.inf
-        self._why_refused = _EXPIRED
 
     async def __aenter__(self) -> Self:
-        self._credentials: Credentials = await asyncio.to_thread(load_credentials, self._kubeconfig, self._context)
-        self._session = aiohttp.ClientSession(
-            # Each watch keeps a connection, and must never make a removal wait for one.
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(total=None, connect=_TIMEOUT),
-            headers={"User-Agent": FIELD_MANAGER},
-            read_bufsize=2**21,
-            middlewares=(_writes_once,),
-        )
+        self.transport = await Transport.open(self._kubeconfig, self._context)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+        await self.transport.close()
 
     @property
     def host(self) -> str:
-        return self._credentials.host
-
-    async def _reload(self) -> None:
-        """New credentials for the same cluster, whatever the kubeconfig's current context is by now."""
-        async with self._reloading:
-            if time.monotonic() < self._reloaded + _RELOAD_PAUSE:
-                return
-            self._reloaded = time.monotonic()
-            try:
-                loaded = await asyncio.to_thread(load_credentials, self._kubeconfig, self._credentials.context)
-                if loaded.host != self.host:
-                    raise KubeError(f"The kubeconfig now leads to {loaded.host}. Restart steadyroll to go there")
-                self._credentials, self._token, self._why_refused = loaded, None, _EXPIRED
-            except KubeError as error:
-                self._why_refused = f". {error}"
-
-    async def _authorization(self) -> str | None:
-        if self._token is None or time.monotonic() > self._token[0] + _TOKEN_KEPT:
-            self._token = time.monotonic(), await asyncio.to_thread(self._credentials.authorization)
-        return self._token[1]
+        return self.transport.host
 
     async def request(
         self,
@@ -163,11 +116,6 @@ class Api:
         try:
             async with asyncio.timeout(timeout):
                 response = await self._send(method, path, params, body, content_type)
-                # The token was rotated before it was due. Nothing was done, so a write is safe to send again.
-                if response.status == 401:
-                    response.release()
-                    await self._reload()
-                    response = await self._send(method, path, params, body, content_type)
                 async with response:
                     if response.status >= 300:
                         failure = self._failure(response.status, await response.read())
@@ -176,28 +124,14 @@ class Api:
                         raise failure
                     yield response
         except (aiohttp.ClientError, OSError) as error:
-            # Only a connection error's own text is sure to hold no header and no body.
-            why = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
-            raise Unreachable(f"Kubernetes at {self.host} does not answer ({why})") from None
+            raise Unreachable(f"Kubernetes at {self.host} does not answer ({why_failed(error)})") from None
 
     async def _send(
         self, method: str, path: str, params: Mapping[str, str] | None, body: Body | None, content_type: str
     ) -> aiohttp.ClientResponse:
-        credentials = self._credentials
-        headers = {} if body is None else {"Content-Type": content_type}
-        if authorization := await self._authorization():
-            headers["Authorization"] = authorization
-        return await self._session.request(
-            method,
-            credentials.host + path,
-            params=params,
-            data=None if body is None else to_json(body),
-            headers=headers,
-            ssl=credentials.tls,
-            server_hostname=credentials.server_name,
-            proxy=credentials.proxy,
-            allow_redirects=False,
-        )
+        if body is None:
+            return await self.transport.send(method, path, params, None, {})
+        return await self.transport.send(method, path, params, to_json(body), {"Content-Type": content_type})
 
     def _decode(self, data: bytes) -> Json:
         try:
@@ -213,8 +147,6 @@ class Api:
             answer = self._decode(data)
         except Unreachable:
             answer = {}
-        if status == 401:
-            return Refused(status, f"Kubernetes at {self.host} does not accept the credentials{self._why_refused}")
         if answer.get("kind") != "Status":
             message = f"Kubernetes at {self.host}, or a proxy before it, answers HTTP {status}"
             return Refused(status, message) if 400 <= status < 500 else Unreachable(message)

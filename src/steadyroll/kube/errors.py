@@ -16,6 +16,12 @@ class Unreachable(KubeError):
     """No answer from Kubernetes itself. A write may have landed, or may yet."""
 
 
+class NoCredential(Unreachable):
+    """A plugin, a token file or an OIDC provider gives none, so nothing was sent."""
+
+    changed_nothing = True
+
+
 class Stale(KubeError):
     """The object is no longer as the plan saw it, so nothing was sent."""
 

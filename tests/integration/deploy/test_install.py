@@ -17,9 +17,9 @@ from tests.support.worker import ROOT
 
 # The one thing that a test cannot give a process is the path at which the kubelet mounts the account.
 MOUNT = """
-from kubernetes.config import incluster_config
-incluster_config.SERVICE_TOKEN_FILENAME = "{0}/token"
-incluster_config.SERVICE_CERT_FILENAME = "{0}/ca.crt"
+from pathlib import Path
+from steadyroll.kube import kubeconfig
+kubeconfig.SERVICE_ACCOUNT = Path("{0}")
 """
 
 
@@ -65,6 +65,7 @@ async def test_the_charts_pod_is_restricted_and_its_account_rolls_through_a_rota
         server = urlsplit(access.server)
         env = {each["name"]: each["value"] for each in container["env"]} | {
             "KUBECONFIG": "",
+            "HOME": str(home.folder),
             "KUBERNETES_SERVICE_HOST": server.hostname,
             "KUBERNETES_SERVICE_PORT": str(server.port),
             "PYTHONPATH": str(home.folder),

@@ -81,7 +81,7 @@ def test_a_blank_kubeconfig_is_passed_over_and_an_odd_one_is_named(tmp_path, mon
     (tmp_path / "first").write_text(text)
     (tmp_path / "second").write_text("{current-context: a, contexts: [{name: a, context: {namespace: shop}}]}")
     monkeypatch.setenv("KUBECONFIG", f"{tmp_path}/first:{tmp_path}/second")
-    with nullcontext() if fine else pytest.raises(InputError, match="first is not a kubeconfig"):
+    with nullcontext() if fine else pytest.raises(InputError, match="first: it is no kubeconfig"):
         assert namespace_of(ConnectionOptions()) == "shop"
 
 

@@ -11,9 +11,12 @@ import yaml
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from steadyroll.kube import api as api_module
+from steadyroll.cli.connection import namespace_of
+from steadyroll.cli.options import ConnectionOptions
+from steadyroll.kube import transport
 from steadyroll.kube.api import Api
-from steadyroll.kube.errors import Refused
+from steadyroll.kube.errors import KubeError, Refused
+from tests.unit.kube.api_server import ApiServer
 
 
 @pytest.fixture
@@ -65,8 +68,8 @@ async def test_a_context_that_has_moved_or_gone_is_not_followed(servers, kubecon
 async def test_refusals_in_quick_succession_share_one_reading_of_the_kubeconfig(servers, kubeconfig):
     async with Api(kubeconfig("one", "expired", one=servers.a)) as api:
         with (
-            patch.object(api_module, "_RELOAD_PAUSE", 3600),
-            patch.object(api_module, "load_credentials", wraps=api_module.load_credentials) as load,
+            patch.object(transport, "_RELOAD_PAUSE", 3600),
+            patch.object(transport, "reload_access", wraps=transport.reload_access) as load,
         ):
             for _ in range(5):
                 with pytest.raises(Refused, match="may have expired"):
@@ -89,3 +92,55 @@ async def test_a_kubeconfig_may_be_a_pipe(servers, kubeconfig):
     with open(reading):
         async with Api(f"/dev/fd/{reading}") as api:
             assert await api.get("/") == {"name": "a"}
+
+
+async def test_a_kubeconfig_that_comes_to_act_as_someone_else_is_not_followed(tmp_path):
+    async with ApiServer(tmp_path) as server, Api(server.kubeconfig({"token": "expired", "as": "reader"})) as api:
+        server.kubeconfig({"token": "good"})
+        with pytest.raises(Refused, match="acts as someone else"):
+            await api.get("/")
+    assert server.seen == [{"Authorization": ["Bearer expired"], "Impersonate-User": ["reader"]}] * 2
+
+
+@pytest.fixture
+async def pod(tmp_path, monkeypatch):
+    """The pod's own API server. Its account has the token `account`, and the namespace `runners`."""
+    async with ApiServer(tmp_path) as server:
+        (tmp_path / "token").write_text("account")
+        (tmp_path / "namespace").write_text("runners")
+        monkeypatch.setattr("steadyroll.kube.kubeconfig.SERVICE_ACCOUNT", tmp_path)
+        monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+        monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(server.port))
+        monkeypatch.setenv("HOME", str(tmp_path))
+        monkeypatch.delenv("KUBECONFIG", raising=False)
+        monkeypatch.delenv("POD_NAMESPACE", raising=False)
+        (tmp_path / ".kube").mkdir()
+        yield server
+
+
+async def test_in_a_pod_the_kubeconfig_at_home_comes_first(pod, servers, kubeconfig, tmp_path):
+    home = Path(kubeconfig("one", "good", one=servers.a)).rename(tmp_path / ".kube/config")
+    async with Api() as api:
+        assert await api.get("/") == {"name": "a"}
+    assert namespace_of(ConnectionOptions()) == "runners"
+    home.write_text(home.read_text().replace("user: me", "user: me\n    namespace: shop"))
+    assert namespace_of(ConnectionOptions()) == "shop"
+
+
+async def test_a_pod_without_a_kubeconfig_keeps_to_its_account(pod, servers, kubeconfig, tmp_path, monkeypatch):
+    (tmp_path / "token").write_text("expired")
+    async with Api() as api:
+        await api.transport.route()
+        Path(kubeconfig("one", "good", one=servers.a)).rename(tmp_path / ".kube/config")
+        (tmp_path / "token").write_text("rotated\n")
+        assert await api.get("/") == {"Authorization": ["Bearer rotated"]}
+    monkeypatch.setenv("POD_NAMESPACE", "jobs")
+    assert namespace_of(ConnectionOptions()) == "jobs"
+
+
+async def test_a_pod_does_not_take_its_own_cluster_for_one_that_is_named_and_missing(pod, tmp_path, monkeypatch):
+    with pytest.raises(KubeError, match="no context 'prod'"):
+        await Api(context="prod").__aenter__()
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "misspelt"))
+    with pytest.raises(KubeError, match="missing or empty"):
+        await Api().__aenter__()

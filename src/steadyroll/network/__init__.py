@@ -1,0 +1,1 @@
+"""Proxies and TLS, for the clients of Kubernetes, Temporal and Prometheus."""
