@@ -12,7 +12,7 @@ from temporalio.contrib.pydantic import PydanticPayloadConverter
 from temporalio.converter import DataConverter
 
 from steadyroll.core.stored import refusing_later_releases
-from steadyroll.model.base import MAX_INPUT_BYTES, InputError
+from steadyroll.model.base import MAX_INPUT_BYTES, InputError, quoted
 from steadyroll.model.forms import other_forms_if
 
 
@@ -46,6 +46,9 @@ def the_payload(args: Sequence[object]) -> object:
     if len(args) > 1:
         raise InputError(f"got {len(args)} payloads; send one JSON value")
     if args and isinstance(args[0], RawValue):
+        encoding = args[0].payload.metadata.get("encoding", b"").decode(errors="replace")
+        if encoding and not encoding.startswith(("json/", "text/", "binary/plain", "binary/protobuf")):
+            raise InputError(f"the payload is not JSON but {quoted(encoding)}; give the worker the sender's codec")
         raise InputError("the payload is not JSON; a text needs its quotes, as in '\"cache-3\"'")
     if args and len(to_json(args[0])) > MAX_INPUT_BYTES:
         raise InputError(f"the payload is larger than {MAX_INPUT_BYTES // 1024} KiB")

@@ -7,17 +7,19 @@ from datetime import timedelta
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
-from temporalio.envconfig import ClientConnectConfig
+from temporalio.common import HeaderCodecBehavior
+from temporalio.converter import DataConverter
 from temporalio.runtime import Runtime
 from temporalio.service import RPCError, RPCStatusCode
 
 from steadyroll.model.base import InputError
 from steadyroll.telemetry.health import CHECK_EVERY, Health
-from steadyroll.temporal_settings import temporal_settings
+from steadyroll.temporal_codec import CodecError, configured_codec, for_workflow, with_codec
+from steadyroll.temporal_settings import TemporalSettings, described, proxy_failure, temporal_settings
 from steadyroll.workflows.payloads import DATA_CONVERTER
 
 _TIMEOUT = 10
-_FAILURES = (RuntimeError, RPCError, ValueError, TimeoutError)
+_FAILURES = (RuntimeError, RPCError, ValueError, TimeoutError, CodecError)
 
 # The core words a failure as a dump of its own types, with details that differ from one try to the next.
 _CAUSES = {
@@ -41,16 +43,22 @@ _CAUSES = {
 class TemporalConnection:
     def __init__(self, runtime: Runtime, health: Health) -> None:
         self._runtime, self._health = runtime, health
-        self._settings = ClientConnectConfig()
+        self._settings = TemporalSettings()
 
     async def connect(self) -> Client:
         """The settings are read for each try, so that a certificate that is put right is picked up."""
         while True:
-            if settings := self._read_settings():
+            if (settings := self._read_settings()) and (converter := self._converter(settings)):
                 self._settings = settings
                 try:
                     async with asyncio.timeout(_TIMEOUT):
-                        client = await Client.connect(**settings, data_converter=DATA_CONVERTER, runtime=self._runtime)
+                        client = await Client.connect(
+                            **settings,
+                            data_converter=converter,
+                            # A header carries the rollout's status.
+                            header_codec_behavior=HeaderCodecBehavior.CODEC,
+                            runtime=self._runtime,
+                        )
                     await _ask(client)
                     return client
                 except _FAILURES as error:
@@ -68,7 +76,9 @@ class TemporalConnection:
                 await asyncio.sleep(1)
 
     def failed(self, error: BaseException) -> None:
-        self._health.failed("Temporal", f"Waiting for Temporal at {self._settings['target_host']}: {_cause(error)}.")
+        proxy = self._settings.get("http_connect_proxy_config")
+        message = f"Waiting for Temporal at {described(self._settings['target_host'], proxy)}"
+        self._health.failed("Temporal", f"{message}: {_cause(error, proxied=bool(proxy))}.")
 
     async def _answers(self, client: Client) -> bool:
         # A load balancer may cut a connection at any time, and only the second request gets a new one.
@@ -82,9 +92,16 @@ class TemporalConnection:
             return False
         return True
 
-    def _read_settings(self) -> ClientConnectConfig | None:
+    def _read_settings(self) -> TemporalSettings | None:
         try:
             return temporal_settings()
+        except InputError as error:
+            self._health.failed("Temporal", f"Waiting for usable Temporal settings: {error}")
+            return None
+
+    def _converter(self, settings: TemporalSettings) -> DataConverter | None:
+        try:
+            return with_codec(DATA_CONVERTER, configured_codec(settings.get("namespace", "default")))
         except InputError as error:
             self._health.failed("Temporal", f"Waiting for usable Temporal settings: {error}")
             return None
@@ -93,12 +110,19 @@ class TemporalConnection:
 async def _ask(client: Client) -> None:
     request = DescribeNamespaceRequest(namespace=client.namespace)
     await client.workflow_service.describe_namespace(request, timeout=timedelta(seconds=_TIMEOUT))
+    if client.data_converter.payload_codec:
+        converter = for_workflow(client, "steadyroll")
+        await converter.decode(await converter.encode(["ready"]))
 
 
-def _cause(error: BaseException) -> str:
+def _cause(error: BaseException, *, proxied: bool) -> str:
+    if isinstance(error, CodecError):
+        return f"t{str(error)[1:]}"
     status = error.status if isinstance(error, RPCError) else None
     if status is RPCStatusCode.NOT_FOUND:
         return f"{str(error).rstrip('.')}. Create it, or check TEMPORAL_NAMESPACE"
     text = f"{status.name.title().replace('_', '') if status else ''} {error} {error.__cause__}"
+    if proxied and (why := proxy_failure(text)):
+        return why
     known = (cause for pattern, cause in _CAUSES.items() if re.search(pattern, text))
     return next(known, "it does not answer as Temporal would. Check TEMPORAL_ADDRESS, and whether it needs TLS or mTLS")

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -14,6 +14,8 @@ from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
 from steadyroll.client._errors import NoWorkerError, UnreachableError
+from steadyroll.temporal_codec import WAY_OUT, CodecError
+from steadyroll.temporal_settings import described, proxy_failure
 
 # Seconds between two tries.
 POLL = 0.05
@@ -29,14 +31,16 @@ class Queue:
 
     @property
     def address(self) -> str:
-        return self.temporal.service_client.config.target_host
+        config = self.temporal.service_client.config
+        return described(config.target_host, config.http_connect_proxy_config)
 
     @asynccontextmanager
     async def asking(self) -> AsyncIterator[None]:
         """Limits the time, and turns a failure of Temporal into `UnreachableError`."""
         try:
             async with asyncio.timeout(self.timeout.total_seconds()):
-                yield
+                with decoding():
+                    yield
         except (RPCError, TimeoutError) as error:
             raise no_temporal(self.address, error) from error
 
@@ -67,11 +71,26 @@ class Queue:
         )
 
 
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Turns a codec that fails, or is missing, into `UnreachableError`."""
+    try:
+        yield
+    except CodecError as error:
+        raise UnreachableError(f"{error}.") from error
+    except KeyError as error:
+        if "Unknown payload encoding" not in str(error):
+            raise
+        raise UnreachableError(f"A rollout's payloads need the codec that its worker has. {WAY_OUT}.") from error
+
+
 def no_temporal(address: str, error: Exception) -> UnreachableError:
     away = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED)
     if isinstance(error, RPCError) and error.status not in away:
         said = error.message.rstrip(".")
         return UnreachableError(f"Temporal at {address} says: {said}. Check TEMPORAL_NAMESPACE and the credentials.")
+    if "proxy" in address.split() and (why := proxy_failure(str(error))):
+        return UnreachableError(f"Temporal at {address} does not answer: {why}.")
     text = str(error).lower()
     if any(word in text for word in ("certificate", "tls", "unauthenticated", "permission")):
         return UnreachableError(f"Temporal at {address} refuses the connection ({error}). Check the TLS settings.")

@@ -20,7 +20,7 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
 from steadyroll.client._errors import ClosedError, ConflictError, NoWorkerError, UnreachableError
-from steadyroll.client._queue import POLL, Queue, no_temporal
+from steadyroll.client._queue import POLL, Queue, decoding, no_temporal
 from steadyroll.core.ledger import ATTEMPT_DEADLINE, LANDING
 from steadyroll.model.base import Input, InputError, quoted
 from steadyroll.model.names import pod_names
@@ -30,6 +30,7 @@ from steadyroll.model.signals import Maintenance, Note
 from steadyroll.model.spec import Tuning
 from steadyroll.model.target import Target
 from steadyroll.model.worker_deployment_spec import Restart, WorkerDeploymentTuning
+from steadyroll.temporal_codec import for_workflow
 
 _ENDED = {Status.TERMINATED: "was terminated", Status.TIMED_OUT: "reached its execution timeout"}
 
@@ -81,7 +82,7 @@ class Rollout:
         """Waits until the rollout closes, in whatever phase."""
         while True:
             try:
-                with suppress(WorkflowFailureError):
+                with suppress(WorkflowFailureError), decoding():
                     await self._handle.result()
             except RPCError as error:
                 raise no_temporal(self._queue.address, error) from error
@@ -199,7 +200,7 @@ class Rollout:
         try:
             async with asyncio.timeout(self._queue.timeout.total_seconds()):
                 while True:
-                    with suppress(RPCError):
+                    with suppress(RPCError), decoding():
                         return Progress.model_validate(await self._handle.query("progress"))
                     # A busy workflow refuses a query too, so only this tells that no worker is there.
                     await self._queue.polls()
@@ -257,7 +258,7 @@ class Rollout:
         async with self._queue.asking():
             first = await anext(self._handle.fetch_history_events(page_size=1))
             payloads = first.workflow_execution_started_event_attributes.input.payloads
-            args = await self._queue.temporal.data_converter.decode(payloads)
+            args = await for_workflow(self._queue.temporal, self.workflow_id).decode(payloads)
         return args[1]["spec"] if args[:1] == ["continued"] else next(iter(args), None)
 
 

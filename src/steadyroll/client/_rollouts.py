@@ -8,16 +8,18 @@ from datetime import UTC, datetime, timedelta
 from typing import Self
 
 from temporalio.client import Client, WorkflowExecution
+from temporalio.converter import DataConverter, PayloadCodec
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from steadyroll.client._errors import ClosedError, ConflictError, NotFoundError
+from steadyroll.client._errors import ClosedError, ConflictError, NotFoundError, UnreachableError
 from steadyroll.client._input import Spec, conflicts
-from steadyroll.client._queue import POLL, Queue, no_temporal
+from steadyroll.client._queue import POLL, Queue, decoding, no_temporal
 from steadyroll.client._rollout import Rollout
 from steadyroll.model.target import DEFAULT_TASK_QUEUE, MEMO_KEY, Target
 from steadyroll.model.worker_deployment_spec import WorkerDeploymentSpec
-from steadyroll.temporal_settings import temporal_settings
+from steadyroll.temporal_codec import configured_codec, with_codec
+from steadyroll.temporal_settings import described, temporal_settings
 
 _TIMEOUT = timedelta(seconds=15)
 _SETS, _WORKER_DEPLOYMENTS = "StatefulSetRollout", "WorkerDeploymentRollout"
@@ -31,14 +33,18 @@ class Rollouts:
         self._queue = Queue(temporal, task_queue, timeout)
 
     @classmethod
-    async def connect(cls, task_queue: str = DEFAULT_TASK_QUEUE, *, timeout: timedelta = _TIMEOUT) -> Self:
-        """By `TEMPORAL_ADDRESS` and the rest, or a profile, as the `temporal` command does."""
+    async def connect(
+        cls, task_queue: str = DEFAULT_TASK_QUEUE, *, timeout: timedelta = _TIMEOUT, codec: PayloadCodec | None = None
+    ) -> Self:
+        """By `TEMPORAL_ADDRESS` and the rest, or a profile, as the `temporal` command does. `codec` wins over those."""
         settings = temporal_settings()
+        converter = with_codec(DataConverter.default, codec or configured_codec(settings.get("namespace", "default")))
         try:
             async with asyncio.timeout(timeout.total_seconds()):
-                return cls(await Client.connect(**settings), task_queue, timeout)
+                return cls(await Client.connect(**settings, data_converter=converter), task_queue, timeout)
         except (RuntimeError, ValueError, TimeoutError) as error:
-            raise no_temporal(settings["target_host"], error) from error
+            address = described(settings["target_host"], settings.get("http_connect_proxy_config"))
+            raise no_temporal(address, error) from error
 
     async def start(self, spec: Spec) -> Rollout:
         """Starts a rollout, or attaches to the target's open one if `spec` asks for nothing else.
@@ -165,7 +171,14 @@ class Rollouts:
                 yield rollout
 
     async def _rollout(self, execution: WorkflowExecution) -> Rollout | None:
-        memo = await execution.memo_value(MEMO_KEY, "")
+        try:
+            with decoding():
+                memo = await execution.memo_value(MEMO_KEY, "")
+        except UnreachableError:
+            if execution.task_queue == self.task_queue:
+                raise
+            # Another task queue may have another key. The usual workflow ID says the same as the memo.
+            memo = execution.id
         match str(memo).rsplit("/", 3):
             case [execution.task_queue, namespace, "statefulset" | "group" | "workerdeployment" as kind, name]:
                 queue = replace(self._queue, name=execution.task_queue)

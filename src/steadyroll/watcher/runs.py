@@ -15,6 +15,7 @@ from steadyroll.core.lease import Holder
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import REFUSED_AT_START, Reason
 from steadyroll.model.target import MEMO_KEY, Target
+from steadyroll.temporal_codec import for_workflow
 from steadyroll.watcher.decide import LatestRun
 
 _TICKET = "ticket"
@@ -59,7 +60,7 @@ class Runs:
         Only the raw call takes a request ID. With it, a second worker's start is void even after the first has closed.
         """
         workflow_id = target.workflow_id(self._task_queue)
-        payload, *memo = await self._temporal.data_converter.encode([given, workflow_id, ticket])
+        payload, *memo = await for_workflow(self._temporal, workflow_id).encode([given, workflow_id, ticket])
         request = StartWorkflowExecutionRequest(
             namespace=self._temporal.namespace,
             workflow_id=workflow_id,
