@@ -51,6 +51,11 @@ prometheus:
   headers: {}
   # For headers that are credentials: the name of a Secret, each key of which is a header.
   headersSecret: ""
+  # For an https url. These mean what they mean under temporal.tls.
+  tls:
+    serverName: ""
+    caSecret: {name: "", key: ca.crt}
+    clientSecret: ""
 
 # Both need the Prometheus Operator's resources.
 monitoring:
@@ -70,6 +75,13 @@ logFormat: json
 resources:
   requests: {cpu: 50m, memory: 160Mi}
   limits: {memory: 512Mi}
+
+# Added to the worker's own, as they are written in a pod. extraEnv is for such things as HTTPS_PROXY and
+# STEADYROLL_CODEC; take a credential from a Secret, with valueFrom.
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
 
 podLabels: {}
 podAnnotations: {}

@@ -1,14 +1,19 @@
 """Instant queries against the one Prometheus that the worker's own settings name."""
 
 import re
+import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import aiohttp
 from pydantic_core import from_json
 
+from steadyroll.model.base import InputError
+from steadyroll.network.http import why_failed
+from steadyroll.network.tls import Tls, read_pem
 from steadyroll.statefulset.lookups import Reading
 
 # A removal reads its gates again, within its deadline.
@@ -24,11 +29,27 @@ _NEVER_WORKS = re.compile(
 )
 
 
+_context = lru_cache(maxsize=1)(Tls.context)
+
+
+@dataclass(frozen=True)
+class TlsFiles:
+    authority: Path | None = None
+    certificate: Path | None = None
+    key: Path | None = None
+    server_name: str | None = None
+
+    def context(self) -> ssl.SSLContext:
+        """Reads the files every time, so that a renewed certificate is picked up. Raises `InputError`."""
+        return _context(Tls(read_pem(self.authority), read_pem(self.certificate), read_pem(self.key), self.server_name))
+
+
 @dataclass(frozen=True)
 class Prometheus:
     url: str = field(repr=False)
     token_file: Path | None = None
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    tls: TlsFiles | None = None
 
     async def read(self, query: str) -> Reading:
         """Never raises. No error quotes the URL or a header, which may hold a credential."""
@@ -45,14 +66,17 @@ class Prometheus:
                 f"{self.url.rstrip('/')}/api/v1/query",
                 data={"query": query, "partial_response": "false"},
                 headers=headers,
+                ssl=self.tls.context() if self.tls else True,
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(total=_TIMEOUT),
             ) as response:
                 return _reading(response.status, await response.read())
         except TimeoutError:
             return Reading("error", error=f"Prometheus did not answer within {_TIMEOUT}s")
-        except (aiohttp.ClientError, ValueError) as error:
-            return Reading("error", error=f"Prometheus cannot be reached ({type(error).__name__})")
+        except InputError as error:
+            return Reading("error", error=f"Prometheus's TLS files cannot be used: {error}")
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            return Reading("error", error=f"Prometheus cannot be reached ({why_failed(error)})")
 
 
 def _reading(status: int, body: bytes) -> Reading:

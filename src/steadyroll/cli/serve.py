@@ -3,15 +3,22 @@
 import re
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import urlsplit
 
 import typer
+
+if TYPE_CHECKING:
+    from steadyroll.backends.prometheus import TlsFiles
 
 
 class LogFormat(StrEnum):
     TEXT = "text"
     JSON = "json"
+
+
+def _file(help: str) -> Any:
+    return typer.Option(exists=True, dir_okay=False, metavar="FILE", help=help)
 
 
 def worker(
@@ -31,9 +38,7 @@ def worker(
     ] = None,
     context: Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig's context.")] = None,
     prometheus: Annotated[str | None, typer.Option(metavar="URL", help="Where gates are read.")] = None,
-    prometheus_token_file: Annotated[
-        Path | None, typer.Option(exists=True, dir_okay=False, metavar="FILE", help="A bearer token for --prometheus.")
-    ] = None,
+    prometheus_token_file: Annotated[Path | None, _file("A bearer token for --prometheus.")] = None,
     prometheus_header: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A header for --prometheus. Repeatable.")
     ] = None,
@@ -45,6 +50,12 @@ def worker(
             metavar="FOLDER",
             help="A folder with a file for each header, as a Secret is mounted.",
         ),
+    ] = None,
+    prometheus_ca_file: Annotated[Path | None, _file("The authority of its certificate, if that is private.")] = None,
+    prometheus_cert_file: Annotated[Path | None, _file("A client certificate for --prometheus (mTLS).")] = None,
+    prometheus_key_file: Annotated[Path | None, _file("That certificate's key.")] = None,
+    prometheus_server_name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The name in its certificate, if that is not the URL's.")
     ] = None,
     listen: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Serve /metrics, /livez and /readyz here.")
@@ -68,6 +79,7 @@ def worker(
         _check_url(prometheus)
     elif headers or prometheus_token_file:
         raise _bad("--prometheus", "a token or a header is given, so give the URL too")
+    tls = _tls(prometheus, prometheus_ca_file, prometheus_cert_file, prometheus_key_file, prometheus_server_name)
 
     import asyncio
     import logging
@@ -85,7 +97,7 @@ def worker(
         watch=watched,
         kubeconfig=kubeconfig,
         context=context,
-        prometheus=Prometheus(prometheus, prometheus_token_file, headers) if prometheus else None,
+        prometheus=Prometheus(prometheus, prometheus_token_file, headers, tls) if prometheus else None,
         listen=address,
         survey=surveyed,
     )
@@ -139,6 +151,30 @@ def _check_url(url: str) -> None:
         raise _bad("--prometheus", "give a URL such as http://prometheus:9090, with no query")
     if re.search(r"/api/v1(/query)?/?$", url):
         raise _bad("--prometheus", "leave out /api/v1, which steadyroll adds")
+
+
+def _tls(
+    url: str | None, authority: Path | None, certificate: Path | None, key: Path | None, server_name: str | None
+) -> "TlsFiles | None":
+    if not (authority or certificate or key or server_name):
+        return None
+    if urlsplit(url or "").scheme != "https":
+        raise _bad("--prometheus", "a TLS setting is given, so give an https URL")
+    if bool(certificate) != bool(key):
+        raise _bad("--prometheus-cert-file", "give it and --prometheus-key-file together")
+    if server_name and not re.fullmatch(r"\w[-\w.:]*", server_name):
+        raise _bad("--prometheus-server-name", "give a host name, such as prometheus.monitoring.svc")
+
+    from steadyroll.backends.prometheus import TlsFiles
+    from steadyroll.model.base import InputError
+
+    tls = TlsFiles(authority, certificate, key, server_name)
+    for flag, part in (("--prometheus-ca-file", TlsFiles(authority)), ("--prometheus-cert-file", tls)):
+        try:
+            part.context()
+        except InputError as error:
+            raise _bad(flag, str(error)) from None
+    return tls
 
 
 def _headers(given: list[str], folder: Path | None) -> dict[str, str]:

@@ -4,7 +4,6 @@ import base64
 import os
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -16,7 +15,7 @@ from steadyroll.kube.oidc import Oidc
 from steadyroll.kube.plugin import API_VERSIONS, MODES, Plugin
 from steadyroll.model.base import InputError, quoted
 from steadyroll.network.proxies import Proxy, proxy_for
-from steadyroll.network.tls import Tls
+from steadyroll.network.tls import Tls, read_pem
 
 _ACCOUNT = "the pod's service account"
 
@@ -79,7 +78,7 @@ def _from_service_account() -> Access:
     address, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
     try:
         host = _checked_url(f"https://[{address}]:{port}" if ":" in address else f"https://{address}:{port}")
-        tls = Tls(_read(kubeconfig.SERVICE_ACCOUNT / "ca.crt"))
+        tls = Tls(read_pem(kubeconfig.SERVICE_ACCOUNT / "ca.crt"))
         return Access(host, tls, proxy_for(host), TokenFile(kubeconfig.SERVICE_ACCOUNT / "token"))
     except InputError as error:
         raise KubeError(f"Cannot use {_ACCOUNT}: {error}. Correct that, or set KUBECONFIG.") from None
@@ -233,15 +232,4 @@ def _pem(entry: Entry, key: str) -> bytes:
             return base64.b64decode("".join(data.split()), validate=True)
         except ValueError:
             raise InputError(f"its {key}-data is not base64") from None
-    return _read(entry.folder / path) if (path := _text(entry, key)) else b""
-
-
-def _read(file: Path) -> bytes:
-    """An empty file must not pass for none, which would mean another authority, or no user."""
-    try:
-        data = file.read_bytes()
-    except OSError as error:
-        raise InputError(f"{file} cannot be read ({error.strerror})") from None
-    if not data:
-        raise InputError(f"{file} is empty")
-    return data
+    return read_pem(entry.folder / path if (path := _text(entry, key)) else None)

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from steadyroll.model.base import InputError
@@ -45,6 +46,17 @@ class Tls:
             except ssl.SSLError:
                 raise InputError("the client certificate and key are not a matching, unencrypted PEM pair") from None
         return context
+
+
+def read_pem(file: Path | None) -> bytes:
+    """An empty file must not pass for none, which would mean another authority, or no user."""
+    try:
+        data = file.read_bytes() if file else b""
+    except OSError as error:
+        raise InputError(f"{file} cannot be read ({error.strerror})") from None
+    if file and not data:
+        raise InputError(f"{file} is empty")
+    return data
 
 
 class _Context(ssl.SSLContext):

@@ -5,7 +5,9 @@ import re
 
 import pytest
 import yaml
+from typer.main import get_command
 
+from steadyroll.cli.app import app
 from steadyroll.core.permissions import FEATURES, Permission
 from tests.integration.deploy import chart
 from tests.support.worker import ROOT
@@ -21,7 +23,8 @@ EVERYTHING = {
         "tls": {"serverName": "temporal.test", "caSecret": {"name": "authority"}, "clientSecret": "client"},
     },
     "prometheus": {
-        "url": "http://prometheus.test",
+        "url": "https://prometheus.test",
+        "tls": {"serverName": "metrics.test", "caSecret": {"name": "metrics-ca"}, "clientSecret": "metrics-client"},
         "tokenSecret": {"name": "reader"},
         "headers": {"X-Scope-OrgID": "a,b"},
         "headersSecret": "headers",
@@ -29,6 +32,12 @@ EVERYTHING = {
     "monitoring": {"podMonitor": True, "alerts": True, "labels": {"release": "monitoring"}},
     "podLabels": {"team": "platform"},
     "tolerations": [{"operator": "Exists"}],
+}
+EXTRAS = {
+    "extraArgs": ["--namespaces", "a: b"],
+    "extraEnv": [{"name": "A", "value": "1"}, {"name": "B", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}}],
+    "extraVolumes": [{"name": "codec", "configMap": {"name": "codec", "defaultMode": 292}}],
+    "extraVolumeMounts": [{"name": "codec", "mountPath": "/codec"}],
 }
 
 
@@ -74,7 +83,25 @@ async def test_credentials_come_from_secrets():
         ("client", "tls.key"),
         ("reader", "token"),
         ("headers", ""),
+        ("metrics-ca", "ca.crt"),
+        ("metrics-client", "tls.crt"),
+        ("metrics-client", "tls.key"),
     }
+    flags = {flag for each in get_command(app).commands["worker"].params for flag in each.opts}
+    assert {arg.partition("=")[0] for arg in container["args"][1:]} <= flags
+
+
+@pytest.mark.parametrize("beside", [{}, EVERYTHING], ids=["alone", "beside the chart's own"])
+async def test_extras_reach_the_pod_as_they_are_written(beside):
+    [deployment] = await chart.objects("Deployment", beside | EXTRAS)
+    pod = deployment["spec"]["template"]["spec"]
+    found = {**pod["containers"][0], "volumes": pod["volumes"]}
+    for value, given in EXTRAS.items():
+        assert found[value[5].lower() + value[6:]][-len(given) :] == given
+
+
+async def test_the_values_of_an_older_release_render_the_same():
+    assert await chart.render({"prometheus": {"tls": None}, **dict.fromkeys(EXTRAS)}) == await chart.render({})
 
 
 @pytest.mark.parametrize(
@@ -92,6 +119,9 @@ async def test_credentials_come_from_secrets():
         ({"prometheus": {"headersSecret": "headers"}}, "Set prometheus.url"),
         ({"prometheus": {"url": "http://me:password@prometheus"}}, "/prometheus/url"),
         ({"prometheus": {"url": "http://prometheus", "headers": {"Authorization": "x"}}}, "headersSecret"),
+        ({"prometheus": {"url": "http://prometheus", "tls": {"clientSecret": "a"}}}, "needs an https address"),
+        ({"extraEnv": [{"name": "A", "value": 1}]}, "/extraEnv/0/value"),
+        ({"extraVolumeMounts": [{"name": "a"}]}, "mountPath"),
     ],
 )
 async def test_a_bad_value_is_refused_by_name(values, says):

@@ -18,6 +18,7 @@ from tests.integration.worker.front import NAME, Front
 from tests.support.waiting import until
 
 PROMETHEUS = "--prometheus=http://prometheus.invalid"
+SECURE = "--prometheus=https://prometheus.invalid"
 
 
 @pytest.mark.parametrize(
@@ -32,6 +33,11 @@ PROMETHEUS = "--prometheus=http://prometheus.invalid"
         ([PROMETHEUS, "--prometheus-header=Authorization: hunter2=="], "--prometheus-header", "one word"),
         ([PROMETHEUS, "--prometheus-header=A=hunter2\nB: c"], "--prometheus-header", "one line"),
         ([PROMETHEUS, "--prometheus-token-file=missing"], "--prometheus-token-file", "does not exist"),
+        ([PROMETHEUS, f"--prometheus-ca-file={__file__}"], "--prometheus", "give an https URL"),
+        ([SECURE, f"--prometheus-ca-file={__file__}"], "--prometheus-ca-file", "not a PEM certificate"),
+        ([SECURE, f"--prometheus-cert-file={__file__}"], "--prometheus-key-file", "together"),
+        ([SECURE, *(f"--prometheus-{each}-file={__file__}" for each in ("cert", "key"))], "-cert-file", "PEM pair"),
+        ([SECURE, "--prometheus-server-name=.a b"], "--prometheus-server-name", "give a host name"),
         (["--namespaces=a,b", "--watch=c"], "--watch", "c is not among --namespaces"),
         (["-n", "a", "--watch=c"], "--watch", "c is not among --namespaces"),
         (["--namespaces="], "--namespaces", "is not a namespace"),

@@ -1,10 +1,17 @@
 """What servers with Prometheus's API answer. The errors are worded as VictoriaMetrics 1.79.5 words them."""
 
+import asyncio
+import ssl
+from unittest.mock import AsyncMock, Mock
+
 import pytest
+import trustme
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
+from typer.testing import CliRunner
 
 from steadyroll.backends.prometheus import Prometheus
+from steadyroll.cli.app import app
 
 ONE = {"status": "success", "data": {"resultType": "scalar", "result": [0, "1"]}}
 
@@ -58,3 +65,35 @@ async def test_a_422_rejects_only_a_query_that_can_never_work(error, outcome):
     said = f'error when executing query="up{{a=\\"b\\"}}" for (time=1798520867798, step=300000): {error}'
     reading = await read({"status": "error", "errorType": "422", "error": said}, 422)
     assert (reading.outcome, reading.error) == (outcome, error)
+
+
+async def test_the_flags_give_a_private_authority_and_mtls_and_renewed_files_are_picked_up(tmp_path, monkeypatch):
+    ours, other, tls = trustme.CA(), trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.verify_mode = ssl.CERT_REQUIRED
+    ours.configure_trust(tls)
+    ours.issue_cert("prometheus.test").configure_cert(tls)
+
+    def write(trusted, issuer):
+        trusted.cert_pem.write_to_path(tmp_path / "ca")
+        (client := issuer.issue_cert("worker.test")).cert_chain_pems[0].write_to_path(tmp_path / "cert")
+        client.private_key_pem.write_to_path(tmp_path / "key")
+
+    async def answer(_):
+        return web.json_response(ONE)
+
+    monkeypatch.setattr("steadyroll.worker.serve", serve := AsyncMock())
+    monkeypatch.setattr("steadyroll.telemetry.logs.configure_logs", Mock())
+    await (server := RawTestServer(answer, host="127.0.0.1")).start_server(ssl=tls)
+    async with server:
+        write(other, other)
+        flags = [f"--prometheus-{each}-file={tmp_path / each}" for each in ("ca", "cert", "key")]
+        flags += [f"--prometheus=https://127.0.0.1:{server.port}", "--prometheus-server-name=prometheus.test"]
+        assert (await asyncio.to_thread(CliRunner().invoke, app, ["worker", *flags])).exit_code == 0
+        prometheus = serve.call_args.args[0].prometheus
+        assert "its certificate is not trusted" in (await prometheus.read("1")).error
+        write(ours, other)
+        assert "cannot be reached" in (await prometheus.read("1")).error
+        write(ours, ours)
+        assert (await prometheus.read("1")).series == (("", 1.0),)
+        (tmp_path / "key").unlink()
+        assert f"{tmp_path}/key cannot be read" in (await prometheus.read("1")).error

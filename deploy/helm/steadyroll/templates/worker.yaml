@@ -10,6 +10,12 @@
 {{- if and (not $prometheus.url) (or $prometheus.tokenSecret.name $prometheus.headers $prometheus.headersSecret) }}
   {{- fail "prometheus has a token or headers, but no address. Set prometheus.url." }}
 {{- end }}
+{{- /* With --reuse-values, a release from an older chart has no prometheus.tls. */}}
+{{- $prometheusTls := $prometheus.tls | default dict }}
+{{- $prometheusCa := $prometheusTls.caSecret | default dict }}
+{{- if and (or $prometheusTls.serverName $prometheusCa.name $prometheusTls.clientSecret) (not (hasPrefix "https://" $prometheus.url)) }}
+  {{- fail "prometheus.tls needs an https address. Set prometheus.url." }}
+{{- end }}
 {{- range keys $prometheus.headers }}
   {{- if regexMatch "(?i)authorization|cookie|token|secret|key|password" . }}
     {{- fail (printf "prometheus.headers would show %s in the pod's arguments. Use prometheus.headersSecret." .) }}
@@ -18,6 +24,8 @@
 {{- $secrets := dict "temporal-ca" $tls.caSecret.name "temporal-client" $tls.clientSecret }}
 {{- $_ := set $secrets "prometheus-token" $prometheus.tokenSecret.name }}
 {{- $_ := set $secrets "prometheus-headers" $prometheus.headersSecret }}
+{{- $_ := set $secrets "prometheus-ca" $prometheusCa.name }}
+{{- $_ := set $secrets "prometheus-client" $prometheusTls.clientSecret }}
 {{- $mounts := values $secrets | compact -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -71,6 +79,19 @@ spec:
             {{- if $prometheus.headersSecret }}
             - "--prometheus-headers-from=/secrets/prometheus-headers"
             {{- end }}
+            {{- with $prometheusTls.serverName }}
+            - {{ printf "--prometheus-server-name=%s" . | quote }}
+            {{- end }}
+            {{- if $prometheusCa.name }}
+            - {{ printf "--prometheus-ca-file=/secrets/prometheus-ca/%s" ($prometheusCa.key | default "ca.crt") | quote }}
+            {{- end }}
+            {{- if $prometheusTls.clientSecret }}
+            - "--prometheus-cert-file=/secrets/prometheus-client/tls.crt"
+            - "--prometheus-key-file=/secrets/prometheus-client/tls.key"
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ toJson . }}
+            {{- end }}
           env:
             - name: TEMPORAL_ADDRESS
               value: {{ required "Set temporal.address, as HOST:PORT." $temporal.address | quote }}
@@ -99,6 +120,9 @@ spec:
             - name: TEMPORAL_TLS_CLIENT_KEY_PATH
               value: /secrets/temporal-client/tls.key
             {{- end }}
+            {{- range .Values.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
           ports:
             - {name: http, containerPort: {{ .Values.port }}}
           startupProbe:
@@ -119,20 +143,26 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          {{- if $mounts }}
+          {{- if or $mounts .Values.extraVolumeMounts }}
           volumeMounts:
             {{- range $volume, $secret := $secrets }}
             {{- if $secret }}
             - {name: {{ $volume }}, mountPath: /secrets/{{ $volume }}, readOnly: true}
             {{- end }}
             {{- end }}
+            {{- range .Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
           {{- end }}
-      {{- if $mounts }}
+      {{- if or $mounts .Values.extraVolumes }}
       volumes:
         {{- range $volume, $secret := $secrets }}
         {{- if $secret }}
         - {name: {{ $volume }}, secret: {secretName: {{ quote $secret }}}}
         {{- end }}
+        {{- end }}
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
         {{- end }}
       {{- end }}
       topologySpreadConstraints:
