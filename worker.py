@@ -46,6 +46,7 @@ class Settings:
     prometheus: Prometheus | None = None
     listen: tuple[str, int] | None = None
     survey: Sequence[str] = ()
+    hook_task_queues: Sequence[str] = ()
 
 
 async def serve(settings: Settings) -> None:
@@ -75,7 +76,9 @@ async def _work(settings: Settings, health: Health) -> None:
     async with AsyncExitStack() as stack:
         api = await stack.enter_async_context(Api(settings.kubeconfig, settings.context))
         informers = await stack.enter_async_context(SharedInformers(api))
-        clients = Clients(api, informers, frozenset(settings.namespaces), settings.prometheus)
+        clients = Clients(
+            api, informers, frozenset(settings.namespaces), settings.prometheus, frozenset(settings.hook_task_queues)
+        )
         reporter = await stack.enter_async_context(EventReporter(clients))
         metrics = None
         if settings.listen:

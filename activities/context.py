@@ -32,7 +32,9 @@ class ActivityContext:
             workflow_id=self._info.workflow_id or "",
             run_id=self._info.workflow_run_id or "",
         )
-        self.lookups = LookupCache(clients.api, namespace, clients.prometheus, activity.client(), self.me.run_id)
+        self.lookups = LookupCache(
+            clients.api, namespace, clients.prometheus, activity.client(), self.me.run_id, clients.hook_task_queues
+        )
 
     def not_served(self) -> Done | None:
         if self.clients.serves(self.namespace):

@@ -93,6 +93,11 @@ class BaseRollout(Generic[S]):
     def restarted_at(self) -> datetime | None:
         return None
 
+    @property
+    def may_continue_as_new(self) -> bool:
+        """False while a child workflow or an activity runs beside the loop: a new run would not hear its result."""
+        return True
+
     async def execute(self) -> Progress:
         if not self._progress.phase.closed:
             if (target := self.state.target.workflow_id(workflow.info().task_queue)) != workflow.memo().get(MEMO_KEY):
@@ -116,7 +121,8 @@ class BaseRollout(Generic[S]):
         """Waits for a decision that was made from the present state, and publishes it."""
         while True:
             # A new run would not know of a cancellation.
-            if workflow.info().is_continue_as_new_suggested() and workflow.cancellation_reason() is None:
+            suggested = workflow.info().is_continue_as_new_suggested()
+            if suggested and workflow.cancellation_reason() is None and self.may_continue_as_new:
                 carried = CarriedOver(
                     progress=self._progress,
                     published=self._published,
@@ -215,12 +221,16 @@ class BaseRollout(Generic[S]):
 
         self._timer = asyncio.create_task(sleep(timer_at)) if timer_at else None
 
-    def change(self, state: S) -> None:
+    def plan_again(self, state: S) -> None:
+        """The next plan is made from this state, and is published even if it says the same."""
         self.state = state
         self._changes += 1
-        self._unplanned += 1
-        # The next plan is published even if it says the same, so that `pendingSignals` returns to 0.
         self._published = self._published.but(reason="")
+
+    def change(self, state: S) -> None:
+        """For a signal or a cancellation, which counts in `pendingSignals` until then."""
+        self.plan_again(state)
+        self._unplanned += 1
 
     def handle_signal(self, signal: str, args: Sequence[object], apply: Callable[[object], S]) -> None:
         """Temporal has acknowledged the signal already. One that makes no sense may have meant to protect a pod."""

@@ -4,12 +4,13 @@ A pod is in the ledger before any request removes it, so no crash can make the r
 To follow one removal, read downwards:
 
 1. wait         activities/statefulset/wait_until_ready.py
-2. plan         src/steadyroll/statefulset/plan/planner.py, then stages/remove.py, pick.py and guards.py
+2. plan         src/steadyroll/statefulset/plan/planner.py, then stages/remove.py, pick.py, guards.py and turn.py
 3. record       `delete_pods` below
 4. check again  activities/statefulset/delete_pods.py
 5. evict        src/steadyroll/kube/pods.py
 """
 
+import asyncio
 from datetime import datetime
 from typing import assert_never
 
@@ -32,9 +33,11 @@ from steadyroll.statefulset.activity_types import (
     WaitInput,
     WriteInput,
 )
+from steadyroll.statefulset.calls import Call
 from steadyroll.statefulset.state import MaintenanceEntry, State
-from steadyroll.statefulset.steps import Create, EditSet, Patch, Remove
+from steadyroll.statefulset.steps import Create, EditSet, Patch, Remove, Run
 from steadyroll.workflows.base import BaseRollout
+from steadyroll.workflows.calls import make_call
 
 
 @workflow.defn
@@ -45,6 +48,8 @@ class StatefulSetRollout(BaseRollout[State]):
     @workflow.init
     def __init__(self, *args: object) -> None:
         super().__init__(args)
+        # By pod. A task leaves when it ends or is cancelled.
+        self._calls: dict[str, asyncio.Task[None]] = {}
 
     @workflow.run
     async def run(self, *args: object) -> Progress:
@@ -56,6 +61,8 @@ class StatefulSetRollout(BaseRollout[State]):
             match step := decision.step:
                 case Remove():
                     await self.delete_pods(step)
+                case Run():
+                    await self.start_calls(step)
                 case Sleep() | Hold():
                     pass  # The wait has published the step. A Sleep's timer runs beside the next wait.
                 case Create() | Patch():
@@ -73,11 +80,17 @@ class StatefulSetRollout(BaseRollout[State]):
         )
         if decision.checked:
             self.state = self.state.but(unchecked=())
+        if decision.cluster_was_read:
+            self.state = self.state.but(results=())
+            for pod in decision.ledger.unwanted:
+                if task := self._calls.pop(pod, None):
+                    task.cancel()
         return decision
 
     async def delete_pods(self, step: Remove) -> None:
         """With no reply the attempt stays in the ledger and holds its slot, until `entries.settle_attempts` ends it."""
-        request = DeletePodsInput(state=self.state, step=step, deadline=workflow.now() + ATTEMPT_DEADLINE)
+        deadline = min(filter(None, [workflow.now() + ATTEMPT_DEADLINE, step.expires_at]))
+        request = DeletePodsInput(state=self.state, step=step, deadline=deadline)
         self.state = self.state.but(ledger=self.state.ledger.attempted(step.pods, request.deadline + LANDING))
         self.record_outcome(await self.attempt(DELETE_PODS, request, Outcome, step.subject, step.context))
 
@@ -90,12 +103,41 @@ class StatefulSetRollout(BaseRollout[State]):
         if isinstance(step, Patch) and isinstance(edit := step.change, EditSet) and self.state.ledger.got_no_reply:
             self.state = self.state.but(ledger=self.state.ledger.losing({edit.uid: edit.generation}, deadline))
 
+    async def start_calls(self, step: Run) -> None:
+        """A drain is on the Lease, and then in the ledger, before its `before` starts."""
+        if step.lease:
+            ends = step.expires_at + step.calls[0].timeout
+            drains = (*self.state.ledger.drains, *(drain.but(busy_until=ends) for drain in step.drains))
+            change, changes = step.lease.but(record=step.lease.record.but(drains=drains)), self._changes
+            await self.write(Patch(reason=step.reason, message=step.message, change=change))
+            if self.state.ledger.refusal or self._changes != changes or workflow.now() > step.expires_at:
+                return
+            self.state = self.state.but(ledger=self.state.ledger.but(drains=drains))
+        elif workflow.now() > step.expires_at:
+            return
+        self.state = self.state.but(calls=(*self.state.calls, *step.calls))
+        for call in step.calls:
+            self._calls[call.pod] = asyncio.create_task(self.call(call, step.expires_at))
+
+    async def call(self, call: Call, deadline: datetime) -> None:
+        answer = await make_call(call, self.state.spec.namespace, self.state.ledger.lease_name or "", deadline)
+        self._calls.pop(call.pod, None)
+        self.plan_again(self.state.answered(call, answer))
+
     def record_outcome(self, outcome: Outcome | None) -> None:
         if outcome:
             self.state = self.state.but(ledger=restamped(outcome.ledger, outcome.now, workflow.now()))
 
     def begin(self, payload: object) -> State:
-        return State.first(StatefulSetSpec.parse(payload), workflow.now())
+        spec = StatefulSetSpec.parse(payload)
+        # 0.1.0 failed on such input, and so must a replay of its run.
+        if spec.uses_actions and not workflow.patched("actions"):
+            raise InputError("the worker was too old for leader and hooks; start the rollout again")
+        return State.first(spec, workflow.now())
+
+    @property
+    def may_continue_as_new(self) -> bool:
+        return not self.state.calls
 
     @property
     def restarted_at(self) -> datetime | None:

@@ -21,6 +21,7 @@ from steadyroll.model.base import Frozen
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import REFUSED_AT_START
 from steadyroll.model.target import Target
+from steadyroll.statefulset.activity_types import RUN_ACTION
 
 
 class Telemetry(Frozen):
@@ -92,7 +93,7 @@ def _count(name: str, description: str, target: Target, amount: int, by: Progres
 
 
 class StatusHeader(Interceptor):
-    """Puts the rollout's `status()` into a header of each of its activities."""
+    """Puts the rollout's `status()` into a header of each activity of its loop."""
 
     def workflow_interceptor_class(self, input: WorkflowInterceptorClassInput) -> type[WorkflowInboundInterceptor]:
         return _Inbound
@@ -105,6 +106,6 @@ class _Inbound(WorkflowInboundInterceptor):
 
 class _Outbound(WorkflowOutboundInterceptor):
     def start_activity(self, input: StartActivityInput) -> workflow.ActivityHandle[Any]:
-        if input.activity != REPORT_END and (status := getattr(workflow.instance(), "status", None)):
+        if input.activity not in (REPORT_END, RUN_ACTION) and (status := getattr(workflow.instance(), "status", None)):
             input.headers = {**input.headers, HEADER: workflow.payload_converter().to_payload(status())}
         return super().start_activity(input)

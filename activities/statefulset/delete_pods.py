@@ -2,6 +2,7 @@
 
 1. It copies the attempt to the Lease, with a precondition, so a successor knows of it.
 2. Meanwhile it reads the cluster again. It then plans again, and keeps only the pods that both plans chose.
+   Of the pods, only the leader is asked again. The other answers hold until the deadline, which counts from them.
 3. It has Temporal confirm that the attempt is still wanted.
 4. It checks the deadline before each request, and sends the pod's UID as a precondition.
 """
@@ -111,10 +112,13 @@ async def plan_again(
     # Without the backoff and the disruption budgets, which the first plan has applied, and which only hold pods back.
     state = request.state.but(ledger=request.state.ledger.but(refusal=None))
     decision = await context.lookups.resolve(
-        lambda known: plan(state, replace(snapshot, lookup_results=known), now, context.me)
+        lambda known: plan(state, replace(snapshot, lookup_results=known, answered=True), now, context.me)
     )
     step, ledger = decision.step, decision.ledger
     if not isinstance(step, Remove) or (step.removal, ledger.lease_id) != (request.step.removal, state.ledger.lease_id):
+        return ledger, []
+    # It now rests on answers that the first plan did not ask for.
+    if step.expires_at and not request.step.expires_at:
         return ledger, []
     wanted = {(pod.uid, pod.serving, pod.owed) for pod in request.step.pods}
     return ledger, [pod for pod in step.pods if (pod.uid, pod.serving, pod.owed) in wanted]

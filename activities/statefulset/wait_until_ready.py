@@ -1,6 +1,7 @@
 """Gives the planner a snapshot from the shared watches or a consistent read, and returns its next step.
 
-It writes nothing. A step that a lagging watch could make wrong is planned again from a consistent read.
+It writes nothing, but it runs checks and reads the leader. A step that a lagging watch could make wrong is planned
+again from a consistent read.
 """
 
 import asyncio
@@ -14,6 +15,7 @@ from temporalio import activity
 
 from steadyroll.activities.context import ActivityContext, BaseActivity
 from steadyroll.activities.wait_loop import wait_for_decision
+from steadyroll.core.ledger import ATTEMPT_DEADLINE
 from steadyroll.core.lookups import LeaseNamed
 from steadyroll.core.steps import Done, Hold
 from steadyroll.kube.errors import Denied
@@ -24,6 +26,7 @@ from steadyroll.statefulset.plan.observe.scope import is_targeted, sets_in_scope
 from steadyroll.statefulset.plan.planner import needs_fresh_snapshot, plan, plan_unreachable
 from steadyroll.statefulset.snapshot import Pod, PodDisruptionBudget, Snapshot, StatefulSet
 from steadyroll.statefulset.state import State
+from steadyroll.statefulset.steps import Remove, Run
 
 
 @activity.defn(name=WAIT_UNTIL_READY)
@@ -72,9 +75,13 @@ class SetSnapshots:
             snapshot = Snapshot(sets=sets, pods=pods, set_names=live_names(self._sets.items.values()))
         self._in_scope = {sts.uid for sts in snapshot.sets}
         self._groups = {sts.group for sts in snapshot.sets} - {None}
-        return await lookups.resolve(
+        decision = await lookups.resolve(
             lambda known: plan(state, replace(snapshot, pdbs=pdbs, lookup_results=known), now, self._context.me)
         )
+        # A pod that hangs may have taken up all the time that the step had.
+        if isinstance(step := decision.step, Remove | Run) and step.expires_at:
+            return decision.but(step=step.but(expires_at=self._context.now() + ATTEMPT_DEADLINE))
+        return decision
 
     def decide_unreachable(self, problem: Hold | Done, now: datetime) -> Decision:
         return plan_unreachable(self._state, problem, now, self._context.me)

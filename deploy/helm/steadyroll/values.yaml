@@ -25,6 +25,8 @@ temporal:
 namespaces: []
 # Where it starts rollouts by itself for what is labelled steadyroll/auto: its own namespace, or any of the above.
 watch: []
+# The task queues on which a workflow action may start its child workflow.
+hookTaskQueues: []
 
 # It may always watch, evict and report. docs/security.md says what each of these grants.
 rights:
@@ -42,6 +44,10 @@ rights:
   workerDeployments: false
   # Read the VMCluster, VLCluster or VTCluster that owns a set.
   victoriaMetrics: false
+  # http actions in checks, leader and hooks.
+  httpActions: false
+  # exec actions. The worker can then run any command in any pod of its namespaces.
+  execActions: false
 
 # Where gates are read.
 prometheus:

@@ -16,6 +16,8 @@ class Clients:
     # Empty means any namespace in which it has permissions.
     namespaces: frozenset[str] = frozenset()
     prometheus: Prometheus | None = None
+    # Where a `workflow` action may start its child.
+    hook_task_queues: frozenset[str] = frozenset()
 
     def serves(self, namespace: str) -> bool:
         return not self.namespaces or namespace in self.namespaces

@@ -12,10 +12,11 @@ from steadyroll.backends.lease_holder import holder_status
 from steadyroll.backends.prometheus import Prometheus
 from steadyroll.core.lookups import CanI, HolderStatus, LeaseNamed, Lookup, LookupNeeded
 from steadyroll.kube import admission, reads
+from steadyroll.kube.actions import run_in_pod
 from steadyroll.kube.api import Api
 from steadyroll.kube.kinds import CLAIMS
 from steadyroll.kube.leases import read_lease
-from steadyroll.kube.pods import claim_risk
+from steadyroll.kube.pods import claim_risk, eviction_refusal
 from steadyroll.statefulset import lookups
 
 T = TypeVar("T")
@@ -32,10 +33,12 @@ class LookupCache:
     prometheus: Prometheus | None = None
     temporal: Client | None = None
     run_id: str | None = None
+    hook_task_queues: frozenset[str] = frozenset()
     _known: dict[Lookup[object], tuple[float, object]] = field(default_factory=dict)
 
     def forget(self) -> None:
-        self._known.clear()
+        """Before a consistent read."""
+        self._known = {lookup: kept for lookup, kept in self._known.items() if not lookup.reads_cluster}
 
     def known(self, lookup: Lookup[T]) -> T:
         """The result of a lookup that has been made."""
@@ -56,7 +59,8 @@ class LookupCache:
 
         async def one(lookup: Lookup[object]) -> None:
             async with limit:
-                self._known[lookup] = (time.monotonic() + lookup.ttl, await self._look_up(lookup))
+                asked, result = time.monotonic(), await self._look_up(lookup)
+                self._known[lookup] = (lookup.expiry(result, asked, time.monotonic()), result)
 
         await asyncio.gather(*map(one, dict.fromkeys(lookups)))
 
@@ -91,6 +95,12 @@ class LookupCache:
                 return await admission.dry_run(api, namespace, replacement)
             case lookups.TightestQuota(replacement):
                 return await admission.tightest_quota(api, namespace, replacement)
+            case lookups.Ask(pod, uid, action):
+                return await run_in_pod(api, namespace, pod, uid, action)
+            case lookups.EvictionRefusal():
+                return await eviction_refusal(api, namespace, lookup)
+            case lookups.MayStartOn(task_queue):
+                return task_queue in self.hook_task_queues
             case lookups.Query(query):
                 return await self.prometheus.read(query) if self.prometheus else lookups.Reading("no address")
         raise TypeError(f"no way to look up {lookup}")

@@ -12,6 +12,7 @@ from steadyroll.cli.options import ConnectionOptions
 from steadyroll.client import InputError, StatefulSetSpec, Target, UnreachableError, WorkerDeploymentSpec
 from steadyroll.core.lease import Lease
 from steadyroll.core.lookups import LeaseNamed, Lookup, LookupNeeded
+from steadyroll.core.permissions import needed_for
 from steadyroll.kube.api import Api
 from steadyroll.kube.errors import Denied, KubeError, NoCredential
 from steadyroll.kube.leases import read_lease
@@ -115,6 +116,9 @@ async def resolve(
             try:
                 await cache.fetch(*asked)
                 known |= {each: cache.known(each) for each in asked}
+                for each in asked:
+                    if isinstance(each, lookups.Ask) and cache.known(each).fault == "denied":
+                        raise Denied(needed_for(each.action)[-1][1], namespace)
             except Denied as error:
                 if not isinstance(asked[0], LeaseNamed | lookups.ClaimRisk | lookups.RolloutOperator):
                     raise

@@ -19,12 +19,13 @@ from steadyroll.cli.text import print_message
 from steadyroll.client import Phase, Progress, Rollout, Rollouts, Target
 from steadyroll.model.target import DEFAULT_TASK_QUEUE
 from steadyroll.sandbox import Sandbox, SandboxError
-from steadyroll.sandbox.playground import NAME, NEW_IMAGE, REPLICAS, playground
+from steadyroll.sandbox.playground import NAME, NEW_IMAGE, REPLICAS, create_set, playground
 from steadyroll.sandbox.process import Child
 from steadyroll.sandbox.samples import create_sample
 
 _TARGET = Target(namespace="default", kind="statefulset", name=NAME)
 _WORKFLOW = _TARGET.workflow_id(DEFAULT_TASK_QUEUE)
+_DATABASE = Target(namespace="default", kind="statefulset", name="postgres")
 # Long enough to read what has happened.
 _BEAT = 2.5
 _LONGEST = 300
@@ -74,17 +75,20 @@ async def demo() -> ExitCode:
         with Screen() as screen:
             try:
                 async with asyncio.timeout(_LONGEST):
-                    last = await _Tour(box, rollouts, screen).give()
+                    await _Tour(box, rollouts, screen).give()
             except TimeoutError:
                 raise Failure(
                     ExitCode.TIMEOUT, f"The demo has not ended in {_LONGEST} s. Is this machine busy?"
                 ) from None
-    if last.phase is not Phase.COMPLETED_WITH_SKIPS:
-        raise Failure(ExitCode.FAILED, f"The demo's rollout ended as {last.phase}: {last.message}")
     print_message("")
     print_message("To try it yourself:  steadyroll sandbox")
     print_message("On a real cluster:   steadyroll worker --local")
     return ExitCode.OK
+
+
+def _expect(last: Progress, phase: Phase) -> None:
+    if last.phase is not phase:
+        raise Failure(ExitCode.FAILED, f"The demo's rollout ended as {last.phase}: {last.message}")
 
 
 @dataclass
@@ -95,7 +99,26 @@ class _Tour:
     rollouts: Rollouts
     screen: Screen
 
-    async def give(self) -> Progress:
+    async def give(self) -> None:
+        await create_set(self.box, _DATABASE.name, 3, "postgres:17.5", {})
+        _expect(await self._roll_a_cache(), Phase.COMPLETED_WITH_SKIPS)
+        _expect(await self._roll_a_database(), Phase.COMPLETED)
+
+    async def _roll_a_database(self) -> Progress:
+        name = _DATABASE.name
+        await self._run(
+            f"Now a database of 3 pods. Kubernetes would begin with {name}-2, and that one leads:",
+            f"kubectl label pod {name}-2 role=primary",
+        )
+        spec = {"name": name, "restart": True, "leader": {"selector": "role=primary"}}
+        await self._run(
+            "Say how to find the leader, and it goes last:",
+            f"temporal workflow start --type StatefulSetRollout --task-queue {DEFAULT_TASK_QUEUE} \\\n"
+            f"    -w {_DATABASE.workflow_id(DEFAULT_TASK_QUEUE)} \\\n    --input {shlex.quote(json.dumps(spec))}",
+        )
+        return await self._show(await self.rollouts.find(_DATABASE), lambda now: False)
+
+    async def _roll_a_cache(self) -> Progress:
         await self._run(
             f"{NAME} has {REPLICAS} pods, OnDelete, and the label rollout-delay=2s. Give it a new image:",
             f"kubectl set image statefulset/{NAME} {NAME}={NEW_IMAGE}",
@@ -134,7 +157,7 @@ class _Tour:
     async def _show(self, rollout: Rollout, reached: Callable[[Progress], bool], linger: float = 0) -> Progress:
         loop, until = asyncio.get_running_loop(), None
         while True:
-            self.screen.show(_TARGET, progress := await rollout.progress())
+            self.screen.show(rollout.target, progress := await rollout.progress())
             until = until or (loop.time() + linger if reached(progress) else None)
             if progress.phase.closed or (until and loop.time() >= until):
                 return progress

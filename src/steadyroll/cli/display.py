@@ -9,6 +9,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from steadyroll.cli.text import about, plain
+from steadyroll.core.messages import listed
 from steadyroll.model.durations import format_duration
 from steadyroll.model.progress import Phase, PodState, Progress, SetProgress, VersionProgress
 from steadyroll.model.reasons import Reason
@@ -53,6 +54,7 @@ def hidden_stall(progress: Progress) -> str | None:
 
 def one_line(progress: Progress) -> str:
     counts = f" {progress.updated}/{progress.total} updated, {progress.available} available" if progress.total else ""
+    counts += f", leader {plain(progress.leader)}" if progress.leader else ""
     return f"{badge(progress).plain}{counts}: {plain(progress.message)}"
 
 
@@ -74,7 +76,11 @@ class Display:
         warming = PodState.UPDATED if self.progress.phase.closed else PodState.WARMING
         parts: list[tuple[Text, str, int | None]] = [
             *(
-                (_set_title(each), each.pods.replace(PodState.WARMING, warming), each.first_ordinal)
+                (
+                    _set_title(each, self.progress.leader),
+                    each.pods.replace(PodState.WARMING, warming),
+                    each.first_ordinal,
+                )
                 for each in self.progress.sets
             ),
             *((version_title(each), _version_pods(each), None) for each in self.progress.versions),
@@ -128,6 +134,8 @@ class Display:
             ]
             why = f" ({'; '.join(filter(None, facts))})" if any(facts) else ""
             yield Text.assemble(("Maintenance: ", "magenta"), plain(", ".join(each.pods[:5]) + more + why))
+        if self.progress.after_owed:
+            yield Text.assemble(("hooks.after is owed on: ", "cyan"), plain(listed(self.progress.after_owed)))
         for warning in self.progress.warnings:
             yield Text.assemble(("Warning: ", "yellow"), plain(warning))
 
@@ -137,14 +145,15 @@ def _message(progress: Progress) -> Text:
     return Text(plain(progress.message).replace(": steadyroll ", ":\n  steadyroll "))
 
 
-def _set_title(each: SetProgress) -> Text:
+def _set_title(each: SetProgress, leader: str | None) -> Text:
     facts = [
         f"{each.updated}/{each.total}",
         f"maxUnavailable {each.max_unavailable}",
         f"delay {format_duration(each.delay)}",
     ]
+    leads = f", leader {plain(leader)}" if leader and leader.rpartition("-")[0] == each.name else ""
     return Text.assemble(
-        (plain(each.name), "bold"), ("  " + ", ".join(facts + ["taken over"] * each.taken_over), "dim")
+        (plain(each.name), "bold"), ("  " + ", ".join(facts + ["taken over"] * each.taken_over), "dim"), (leads, "bold")
     )
 
 

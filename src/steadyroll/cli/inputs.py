@@ -16,7 +16,13 @@ from steadyroll.model.base import MAX_INPUT_BYTES, Input, InputError, quoted
 
 InputT = TypeVar("InputT", bound=Input)
 
-_FLAGS = {"images": "--image", "roles": "--role", "build_ids": "--build-id", "gates": "--gate"}
+_FLAGS = {
+    "images": "--image",
+    "roles": "--role",
+    "build_ids": "--build-id",
+    "gates": "--gate",
+    "leader": "--leader-selector",
+}
 
 
 def spec_of(
@@ -81,6 +87,8 @@ def fields_of(flags: TuningFlags) -> dict[str, object]:
         fields[name] = words(fields[name])
     for name in fields.keys() & {"roles", "build_ids"}:
         fields[name] = {key: _limits(value) for key, value in pairs(name, fields[name], "current=1,25%").items()}
+    if "leader_selector" in fields:
+        fields["leader"] = {"selector": fields.pop("leader_selector")}
     gate = {to_camel(name.removeprefix("gate_")): fields.pop(name) for name in list(fields) if name.startswith("gate_")}
     queries = fields.pop("gate", ())
     if gate or queries:

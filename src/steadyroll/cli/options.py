@@ -88,9 +88,16 @@ class PolicyFlags(TuningFlags):
     maintenance: Annotated[list[str] | None, _value("PODS", "Pods to leave alone: 1,3 or cache-1. Repeatable.")] = None
     paused: Annotated[bool | None, Option("--paused/--no-paused", help="Start paused.")] = None
     order: Annotated[str | None, _value("descending|ascending", "By ordinal.")] = None
-    last: Annotated[list[str] | None, _value("PODS", "Pods to roll last, such as a leader. Repeatable.")] = None
+    last: Annotated[list[str] | None, _value("PODS", "Pods to roll last. Repeatable.")] = None
+    leader_selector: Annotated[
+        str | None, _value("SELECTOR", "The leader's labels, such as role=primary. It goes last, wherever it moves.")
+    ] = None
     pause_after: Annotated[
-        list[str] | None, _value("N|N%|set", "Checkpoints: pause after so many pods, or after each set. Repeatable.")
+        list[str] | None,
+        _value(
+            "N|N%|set|followers",
+            "Checkpoints: pause after so many pods, after each set, or before the leader. Repeatable.",
+        ),
     ] = None
     set_delay: Annotated[str | None, _value("DURATION", "The wait between the sets of a group.")] = None
     on_stall: Annotated[str | None, _value("wait|fail|rollback", "What a stall leads to.")] = None

@@ -27,8 +27,12 @@ from steadyroll.kube.kinds import REVISIONS, SETS
 from steadyroll.kube.leases import read_lease
 from steadyroll.kube.statefulsets import read_pdbs, read_snapshot
 from steadyroll.kube.worker_deployments import read_versions
+from steadyroll.model import keys
+from steadyroll.model.actions import describe
 from steadyroll.model.durations import format_duration
 from steadyroll.model.spec import Policy
+from steadyroll.statefulset.plan.observe import set_actions
+from steadyroll.statefulset.plan.observe.scope import Member
 from steadyroll.statefulset.plan.observe.view import View
 from steadyroll.statefulset.preview import Preview, Previewer, PreviewStep
 from steadyroll.statefulset.snapshot import StatefulSet
@@ -37,7 +41,7 @@ from steadyroll.worker_deployment.preview import preview_versions
 from steadyroll.worker_deployment.state import VersionsState
 
 _ALWAYS_SHOWN = ("removal", "order", "ready_timeout", "on_stall")
-_SHOWN_FOR_EACH_SET = ("delay", "max_unavailable", "maintenance")
+_SHOWN_FOR_EACH_SET = ("delay", "max_unavailable", "maintenance", *set_actions.FIELDS)
 _ORIGINS = {"input": "from your input", "default": "default"}
 
 
@@ -52,6 +56,7 @@ class Plan:
     skipped: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     least_time: str | None = None
+    leader: str | None = None
 
 
 async def show_plan(spec: Spec, connection: ConnectionOptions, output: str) -> ExitCode:
@@ -130,6 +135,7 @@ async def _of_sets(api: Api, spec: StatefulSetSpec, connection: ConnectionOption
             *_caveats(preview, unchecked),
         ],
         least_time=format_duration(preview.least_time),
+        leader=preview.leader,
     )
 
 
@@ -153,11 +159,28 @@ def _settings(view: View) -> Iterator[tuple[str, str, str]]:
         yield f"maxUnavailable{of}", str(member.max_unavailable), member.max_unavailable_from
         if owner.sts.min_ready:
             yield f"minReadySeconds{of}", format_duration(owner.sts.min_ready), "the StatefulSet"
+    for owner in view.sets:
+        yield from _actions(owner.member, f" of {owner.name}" * (len(view.sets) > 1))
+    if view.spec.maintenance_spends_budget and "maintenance_spends_budget" not in view.scope.origins:
+        yield "maintenanceSpendsBudget", "true", "leader"
     for name in Policy.model_fields:
         if name not in _SHOWN_FOR_EACH_SET and (name in _ALWAYS_SHOWN or name in view.scope.origins):
             value = Policy().but(**{name: getattr(view.spec, name)}).model_dump(mode="json")[to_camel(name)]
             text = value if isinstance(value, str) else to_json(value).decode()
             yield to_camel(name), text, view.scope.origins.get(name, "default")
+
+
+def _actions(member: Member, of: str) -> Iterator[tuple[str, str, str]]:
+    own, leader = set_actions.annotated(member.sts), member.actions.leader
+    if leader and leader.selector:
+        yield f"leader{of}", f"selector {leader.selector}", keys.SPEC if own.leader else "input"
+    asked = {f"checks.{place}": f", pods: {check.pods}" for place, check in enumerate(own.checks)}
+    for place, action in member.actions.all_actions():
+        yield (
+            f"{place}{of}",
+            describe(action) + asked.get(place, ""),
+            keys.SPEC if place in dict(own.all_actions()) else "input",
+        )
 
 
 def _why_skipped(view: View, pod: str) -> str:
@@ -182,6 +205,8 @@ def _beside_holder(lease: Lease, spec: Spec, connection: ConnectionOptions) -> I
 def _caveats(preview: Preview, unchecked: set[str]) -> Iterator[str]:
     if preview.start.spec.gates:
         yield "Gates are taken to pass: only the worker can read them."
+    if any(member.actions.checks for member in preview.start.scope.members) and preview.steps:
+        yield "The checks were asked for the first turn. Later ones are taken to pass."
     if unchecked:
         yield f"You may not {', '.join(sorted(unchecked))}, so an obstacle there does not show here."
 
@@ -197,6 +222,7 @@ def _document(spec: Spec, plan: Plan) -> dict[str, object]:
         "outcome": plan.outcome and plan.outcome.model_dump(mode="json", include={"phase", "reason", "message"}),
         "warnings": plan.warnings,
         "leastTime": plan.least_time,
+        "leader": plan.leader,
     }
 
 
@@ -212,7 +238,7 @@ def _lines(spec: Spec, plan: Plan) -> Iterator[tuple[int, Text]]:
             source = _ORIGINS.get(origin, f"from {origin}")
             yield 2, Text.assemble(plain(f"{name:<{names}}  {value:<{values}}  "), (source, "dim"))
     if plan.steps:
-        yield from heading("Steps")
+        yield from heading("Steps" + f", while {plan.leader} leads" * bool(plan.leader))
         for number, text in enumerate(_sentences(plan.steps), start=1):
             yield 2, Text.assemble((f"{number}. ", "dim"), plain(text))
     if plan.skipped:

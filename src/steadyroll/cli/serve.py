@@ -31,6 +31,10 @@ def worker(
         list[str] | None,
         typer.Option(metavar="NAMESPACE", help="Start rollouts for what is labelled steadyroll/auto here. Repeatable."),
     ] = None,
+    hook_task_queues: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Where workflow actions may start. Repeat it, or use commas."),
+    ] = None,
     local: Annotated[bool, typer.Option("--local", help="Also run a Temporal dev server, on a file.")] = False,
     kubeconfig: Annotated[
         str | None,
@@ -71,6 +75,11 @@ def worker(
         raise _bad("--task-queue", "give a name of 1 to 200 characters")
     served = _namespaces("--namespaces", namespaces)
     watched, surveyed = _namespaces("--watch", watch, served), _namespaces("--survey", survey, served)
+    hook_queues = [name.strip() for each in hook_task_queues or () for name in each.split(",")]
+    if "" in hook_queues or task_queue in hook_queues:
+        raise _bad(
+            "--hook-task-queues", "give the task queues of your own workers: no empty name, and not steadyroll's"
+        )
     address = None if listen is None else _address(listen)
     if surveyed and not address:
         raise _bad("--survey", "it is for the metrics, so give --listen too")
@@ -100,6 +109,7 @@ def worker(
         prometheus=Prometheus(prometheus, prometheus_token_file, headers, tls) if prometheus else None,
         listen=address,
         survey=surveyed,
+        hook_task_queues=hook_queues,
     )
     try:
         if local:

@@ -12,6 +12,7 @@ from steadyroll.client._errors import ClosedError, ConflictError, NotFoundError,
 from steadyroll.client._input import Spec
 from steadyroll.client._rollout import Rollout
 from steadyroll.client._rollouts import Rollouts
+from steadyroll.model.actions import HookInput
 from steadyroll.model.base import InputError
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.spec import Gate, StatefulSetSpec
@@ -22,6 +23,7 @@ __all__ = [
     "ClosedError",
     "ConflictError",
     "Gate",
+    "HookInput",
     "InputError",
     "NoWorkerError",
     "NotFoundError",

@@ -8,6 +8,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from steadyroll.core.stored import Stored
+from steadyroll.model.actions import Workflow
 from steadyroll.model.names import split_pod_name
 
 
@@ -28,6 +29,8 @@ class Removal(Stored):
     # Removed to finish a scale-down, so it has no replacement.
     surplus: bool = False
     grace: int = 0
+    # The hook `after` is owed: the annotation's if True. One from input is kept whole, since the next run may lack it.
+    after: Workflow | bool = False
 
     @property
     def set_name(self) -> str:
@@ -38,6 +41,20 @@ class Attempt(Removal):
     lands_by: datetime
     # Another run removed the pod, so it does not count towards this rollout's checkpoints.
     adopted: bool = False
+
+
+class Drain(Removal):
+    """A pod on which `before` may have run. It ends with the pod's removal, or once `after` has passed on it."""
+
+    # The pod is to be removed once `before` has passed, unless it `stays`.
+    passed: bool = False
+    stays: bool = False
+    # Of the latest of those three changes: `before` began, it passed, or the pod was found to stay.
+    since: datetime
+    # A run that takes over must assume that `before` runs until then.
+    busy_until: datetime | None = None
+    # It was the leader when its turn began, and had no `stepDown` or nobody to hand over to.
+    led: bool = False
 
 
 class Entry(Removal):
@@ -54,6 +71,11 @@ class Entry(Removal):
     scaled_away_at: datetime | None = None
     # A drain or a scale-up brought this pod, not the rollout. It gets the same delay and the same timeout.
     external: bool = False
+    # The `Pod.start` on which `after` has passed.
+    after_passed: str | None = None
+    # Why a successor that is Ready does not count as Ready: `after` has yet to pass, or this check fails.
+    held_back: bool = False
+    failing_check: str | None = None
 
     @classmethod
     def for_new_pod(cls, pod: str, now: datetime, *, external: bool = False) -> Self:
@@ -83,6 +105,7 @@ class LeaseRecord(Stored):
     holder: Holder
     attempts: tuple[Attempt, ...] = ()
     entries: tuple[Entry, ...] = ()
+    drains: tuple[Drain, ...] = ()
     sets: Mapping[str, SetRecord] = Field(default_factory=dict)
 
 

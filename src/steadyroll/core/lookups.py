@@ -14,6 +14,11 @@ A_co = TypeVar("A_co", covariant=True)
 class Lookup(Generic[A_co]):
     # How many seconds a wait may go on using the result. A removal looks it up again.
     ttl: ClassVar[float] = 10
+    # Whether a consistent read of the cluster makes the result void too.
+    reads_cluster: ClassVar[bool] = True
+
+    def expiry(self, result: object, asked: float, answered: float) -> float:
+        return asked + self.ttl
 
 
 class LookupNeeded(Exception):

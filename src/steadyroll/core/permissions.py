@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from steadyroll.model.actions import Exec, Http
+
 
 @dataclass(frozen=True)
 class Permission:
@@ -70,8 +72,19 @@ VICTORIA_METRICS = Feature(
     "victoriaMetrics",
     _permissions("get", "vmclusters vlclusters vtclusters", "operator.victoriametrics.com"),
 )
+HTTP = Feature("run http actions", "httpActions", _permissions("get create update patch delete", "pods/proxy"))
+# A WebSocket needs `get`, and from Kubernetes 1.35 `create` too.
+EXEC = Feature("run exec actions", "execActions", _permissions("get create", "pods/exec"))
 
-FEATURES = (EVICT, REPORT, DELETE, PATCH, ADVANCE, ROLL_BACK, CREATE, WORKER_DEPLOYMENTS, VICTORIA_METRICS)
+FEATURES = (EVICT, REPORT, DELETE, PATCH, ADVANCE, ROLL_BACK, CREATE, WORKER_DEPLOYMENTS, VICTORIA_METRICS, HTTP, EXEC)
+
+_PROXY_VERBS = {"head": "get", "post": "create", "put": "update"}
+
+
+def needed_for(action: Http | Exec) -> list[tuple[Feature, Permission]]:
+    if isinstance(action, Http):
+        return [(HTTP, Permission(_PROXY_VERBS.get(action.method, action.method), "pods/proxy"))]
+    return [(EXEC, permission) for permission in EXEC.permissions]
 
 
 def missing_permission(permission: Permission, namespace: str, feature: Feature | None = None) -> str:

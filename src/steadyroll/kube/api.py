@@ -2,17 +2,18 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any, Self, TypeVar
 
 import aiohttp
 from pydantic_core import from_json, to_json
+from yarl import URL
 
 from steadyroll.core.permissions import Permission
 from steadyroll.kube.errors import Denied, KubeError, Refused, Unreachable
 from steadyroll.kube.transport import Transport
-from steadyroll.network.http import why_failed
+from steadyroll.network.http import HttpError, explained, why_failed
 
 Json = dict[str, Any]
 Body = Json | Sequence[Json]
@@ -102,6 +103,52 @@ class Api:
         params = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true", **params}
         async with self._open("GET", path, params, None, "", None) as response:
             yield events(response)
+
+    @asynccontextmanager
+    async def stream(self, method: str, path: str, body: bytes | None) -> AsyncIterator[aiohttp.ClientResponse]:
+        """For the pod proxy, where any status may be the pod's own, a 401 too. `path` is sent as it is."""
+        route = await self.transport.route()
+        headers = [("Accept-Encoding", "identity"), *[("Content-Type", "application/json")] * (body is not None)]
+        with self._reaching_a_pod():
+            async with route.session.request(
+                method,
+                URL(f"{URL(self.host)}".rstrip("/") + path, encoded=True),
+                data=body,
+                headers=[*headers, *route.headers],
+                ssl=route.ssl,
+                allow_redirects=False,
+                auto_decompress=False,
+                read_bufsize=2**16,
+            ) as response:
+                yield response
+
+    @asynccontextmanager
+    async def websocket(
+        self, path: str, params: Sequence[tuple[str, str]], protocol: str
+    ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+        route = await self.transport.route()
+        with self._reaching_a_pod():
+            try:
+                socket = await route.session.ws_connect(
+                    f"{self.host}{path}",
+                    params=params,
+                    protocols=[protocol],
+                    headers=route.headers,
+                    ssl=route.ssl,
+                    timeout=aiohttp.ClientWSTimeout(ws_close=0.1),
+                )
+            except aiohttp.WSServerHandshakeError as error:
+                raise Refused(error.status, f"Kubernetes answers HTTP {error.status}") from None
+            async with socket:
+                yield socket
+
+    @contextmanager
+    def _reaching_a_pod(self) -> Iterator[None]:
+        try:
+            with explained(self.transport.proxy):
+                yield
+        except HttpError as error:
+            raise Unreachable(f"the pod, through Kubernetes at {self.host}, {error}") from None
 
     @asynccontextmanager
     async def _open(

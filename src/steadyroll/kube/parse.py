@@ -65,6 +65,7 @@ def parse_pod(raw: Json) -> Pod | None:
     transition = _time(conditions.get("Ready", {}).get("lastTransitionTime"))
     # The kubelet writes Ready=False when it writes startTime, and leaves its time alone until the pod turns Ready.
     started = datetime.fromisoformat(status.get("startTime") or meta["creationTimestamp"])
+    containers = status.get("containerStatuses", ())
     return Pod(
         **fields,
         revision=fields["labels"].get(REVISION_LABEL, ""),
@@ -76,6 +77,8 @@ def parse_pod(raw: Json) -> Pod | None:
         cause=None if ready and not fields["terminating"] else pod_status.why_down(raw, conditions),
         unready_containers=() if ready else pod_status.unready_containers(status),
         grace=raw["spec"].get("terminationGracePeriodSeconds", 30),
+        runs=ready or any("running" in each.get("state", ()) for each in containers),
+        restarts=sum(each.get("restartCount", 0) for each in containers),
     )
 
 

@@ -4,18 +4,24 @@ from typing import Literal
 
 from steadyroll.core.lease import Removal
 from steadyroll.kube.api import Api, Json
-from steadyroll.kube.errors import Refused, Stale
+from steadyroll.kube.errors import Denied, Refused, Stale
 from steadyroll.kube.kinds import CLAIMS, PODS, SETS
 from steadyroll.kube.parse import POD_NAME_LABEL, REVISION_LABEL, parse_set
 from steadyroll.kube.statefulsets import read_template
 from steadyroll.model.names import split_pod_name
+from steadyroll.statefulset.lookups import EvictionRefusal
 
 
-async def remove_pod(api: Api, namespace: str, pod: Removal, how: Literal["evict", "delete"]) -> None:
+async def remove_pod(
+    api: Api, namespace: str, pod: Removal, how: Literal["evict", "delete"], *, dry_run: bool = False
+) -> None:
     """Only that very pod, and a broken one only while it is as it was seen: it may just have recovered."""
-    options = {"preconditions": {"uid": pod.uid, **({} if pod.serving else {"resourceVersion": str(pod.version)})}}
+    preconditions = {"uid": pod.uid, **({} if pod.serving else {"resourceVersion": str(pod.version)})}
+    options = {"preconditions": preconditions, **({"dryRun": ["All"]} if dry_run else {})}
+    # Admission reads the parameter, and an eviction's deletion reads the options.
+    params = {"dryRun": "All"} if dry_run else None
     if how == "delete":
-        await api.request("DELETE", PODS.path(namespace, pod.pod), options)
+        await api.request("DELETE", PODS.path(namespace, pod.pod), options, params=params)
     else:
         eviction = {
             "apiVersion": "policy/v1",
@@ -23,7 +29,17 @@ async def remove_pod(api: Api, namespace: str, pod: Removal, how: Literal["evict
             "metadata": {"name": pod.pod},
             "deleteOptions": options,
         }
-        await api.request("POST", PODS.path(namespace, pod.pod, "eviction"), eviction)
+        await api.request("POST", PODS.path(namespace, pod.pod, "eviction"), eviction, params=params)
+
+
+async def eviction_refusal(api: Api, namespace: str, asked: EvictionRefusal) -> str | None:
+    try:
+        await remove_pod(api, namespace, Removal(pod=asked.pod, uid=asked.uid, version=0), asked.removal, dry_run=True)
+    except Denied:
+        raise
+    except Refused as error:
+        return str(error)
+    return None
 
 
 def claim_risk(claim: Json | None) -> str | None:

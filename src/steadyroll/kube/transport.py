@@ -163,6 +163,8 @@ class Transport:
                 proxy,
                 timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECT_TIMEOUT),
                 headers={"User-Agent": FIELD_MANAGER},
+                # A pod can set cookies through the pod proxy.
+                cookie_jar=aiohttp.DummyCookieJar(),
                 read_bufsize=2**21,
                 middlewares=(_writes_once,),
             )

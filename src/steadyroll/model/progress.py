@@ -119,5 +119,9 @@ class Progress(Frozen):
     stall: str | None = None
     # When the latest restart of a StatefulSet was asked for, by input or by signal.
     restarted_at: datetime | None = None
+    # As last read.
+    leader: str | None = None
+    # The pods on which `hooks.after` has yet to pass: drained ones that are still there, and replacements.
+    after_owed: tuple[str, ...] = ()
     # None from a worker before 0.2.0.
     worker_version: str | None = None

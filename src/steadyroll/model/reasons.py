@@ -24,6 +24,15 @@ class Reason(StrEnum):
     DELAY = "Delay", Phase.ROLLING, "It waits for `delay` or `minReadySeconds`."
     SET_DELAY = "SetDelay", Phase.ROLLING, "It waits between two sets of a group."
     GATE_INTERVAL = "GateInterval", Phase.ROLLING, "It waits for metrics from after the last replacement."
+    WAITING_FOR_CHECK = "WaitingForCheck", Phase.ROLLING, "A check has yet to pass after a replacement or a handover."
+    LEADER_FOUND = "LeaderFound", Phase.ROLLING, "It has found the leader, or a new one, and plans again."
+    STEPPING_DOWN = "SteppingDown", Phase.ROLLING, "It waits until another pod leads."
+    RUNNING_HOOK = "RunningHook", Phase.ROLLING, "It runs `hooks.before` or `hooks.after`."
+    FINISHING_HOOKS = (
+        "FinishingHooks",
+        Phase.ROLLING,
+        "It is about to end, and first runs the `hooks.after` that it owes.",
+    )
     WAITING_FOR_DISRUPTION_BUDGET = "WaitingForDisruptionBudget", Phase.ROLLING, "A PodDisruptionBudget is used up."
     REMOVAL_PENDING = (
         "RemovalPending",
@@ -60,6 +69,9 @@ class Reason(StrEnum):
     UNREACHABLE = "Unreachable", Phase.BLOCKED
     INTERNAL_ERROR = "InternalError", Phase.BLOCKED
     GATE_FAILING = "GateFailing", Phase.BLOCKED
+    CHECK_FAILING = "CheckFailing", Phase.BLOCKED
+    NO_LEADER = "NoLeader", Phase.BLOCKED
+    HOOK_FAILING = "HookFailing", Phase.BLOCKED
     NO_PROMETHEUS = "NoPrometheus", Phase.BLOCKED
     LIMIT_CONTESTED = "LimitContested", Phase.BLOCKED
     LIMIT_UNUSABLE = "LimitUnusable", Phase.BLOCKED
@@ -67,6 +79,9 @@ class Reason(StrEnum):
 
     READY_TIMEOUT = "ReadyTimeout", Phase.STALLED
     GATE_TIMEOUT = "GateTimeout", Phase.STALLED
+    CHECK_TIMEOUT = "CheckTimeout", Phase.STALLED
+    STEP_DOWN_TIMEOUT = "StepDownTimeout", Phase.STALLED
+    HOOK_TIMEOUT = "HookTimeout", Phase.STALLED
     PROGRESS_DEADLINE = "ProgressDeadline", Phase.STALLED
 
     IN_MAINTENANCE = "InMaintenance", Phase.DEFERRED

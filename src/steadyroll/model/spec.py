@@ -6,6 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from steadyroll.model import keys
+from steadyroll.model.actions import Actions, Workflow
 from steadyroll.model.amounts import Amount, parse_amount
 from steadyroll.model.base import Input
 from steadyroll.model.durations import Duration, Timeout
@@ -14,7 +16,10 @@ from steadyroll.model.names import GroupName, Image, Name, Namespace, Pods, Uid,
 from steadyroll.model.target import Target
 
 Bound = Annotated[float, Field(allow_inf_nan=False)]
-Checkpoint = Annotated[int | str, BeforeValidator(lambda value: "set" if word(value) == "set" else parse_amount(value))]
+Checkpoint = Annotated[
+    int | str,
+    BeforeValidator(lambda value: word(value) if word(value) in ("set", "followers") else parse_amount(value)),
+]
 Removal = Literal["evict", "delete"]
 Order = Literal["descending", "ascending"]
 OnStall = Literal["wait", "fail", "rollback"]
@@ -47,7 +52,7 @@ class Tuning(Input):
     removal: Annotated[Removal, one_of(Removal, "way to remove")] = "evict"
 
 
-class Policy(Tuning):
+class Policy(Actions, Tuning):
     """How to roll: the settings that the annotation `steadyroll/spec` can give."""
 
     maintenance: Pods = ()
@@ -83,6 +88,10 @@ class StatefulSetSpec(Policy):
         kind: Literal["group", "statefulset"] = "group" if self.group else "statefulset"
         return Target(namespace=self.namespace, kind=kind, name=self.group or self.name or "")
 
+    @property
+    def uses_actions(self) -> bool:
+        return bool(Actions.model_fields.keys() & self.model_fields_set) or "followers" in self.pause_after
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if (self.name is None) == (self.group is None):
@@ -92,6 +101,12 @@ class StatefulSetSpec(Policy):
         actions = [name for name in ("images", "restart", "undo", "release") if getattr(self, name)]
         if len(actions) > 1 and (self.undo or self.release):
             raise ValueError(f"{' and '.join(actions)} exclude each other; use one rollout for each")
+        for place, action in self.all_actions():
+            if not isinstance(action, Workflow):
+                raise ValueError(
+                    f"{place}: http and exec cannot be given as input, or whoever can start a workflow could run code "
+                    f"in any pod; put this into the annotation {keys.SPEC} of the StatefulSet"
+                )
         for field in ("maintenance", "last"):
             try:
                 pod_names(getattr(self, field), self.name)

@@ -15,20 +15,21 @@ REPLICAS = 6
 OLD_IMAGE, NEW_IMAGE = "memcached:1.6.38", "memcached:1.6.39"
 
 _SETS = "/apis/apps/v1/namespaces/default/statefulsets"
-_SET: Json = {
-    "metadata": {"name": NAME, "labels": {"rollout-delay": "2s"}},
-    "spec": {
-        "replicas": REPLICAS,
-        "serviceName": NAME,
+
+
+async def create_set(box: Sandbox, name: str, replicas: int, image: str, labels: Json) -> None:
+    spec = {
+        "replicas": replicas,
+        "serviceName": name,
         "podManagementPolicy": "Parallel",
         "updateStrategy": {"type": "OnDelete"},
-        "selector": {"matchLabels": {"app": NAME}},
+        "selector": {"matchLabels": {"app": name}},
         "template": {
-            "metadata": {"labels": {"app": NAME}, "annotations": {BOOT_SECONDS: "1", STOP_SECONDS: "0.2"}},
-            "spec": {"containers": [{"name": NAME, "image": OLD_IMAGE}]},
+            "metadata": {"labels": {"app": name}, "annotations": {BOOT_SECONDS: "1", STOP_SECONDS: "0.2"}},
+            "spec": {"containers": [{"name": name, "image": image}]},
         },
-    },
-}
+    }
+    await box.api.create(_SETS, {"metadata": {"name": name, "labels": labels}, "spec": spec})
 
 
 @asynccontextmanager
@@ -40,7 +41,7 @@ async def playground(*, ui: bool) -> AsyncIterator[tuple[Sandbox, Child]]:
         # It is killed at the end, so its temporary files must go with the sandbox.
         env = box.child_env | {"TMPDIR": str(box.folder)}
         with Child("The worker", command, log=box.folder / "worker.log", env=env) as worker:
-            await box.api.create(_SETS, _SET)
+            await create_set(box, NAME, REPLICAS, OLD_IMAGE, {"rollout-delay": "2s"})
 
             async def ready() -> bool:
                 await asyncio.sleep(0.1)

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from steadyroll.core.activity_types import BaseDecision, PublishedStatus
 from steadyroll.core.stored import Stored
+from steadyroll.statefulset.calls import Call
 from steadyroll.statefulset.ledger import Ledger
 from steadyroll.statefulset.state import State
 from steadyroll.statefulset.steps import Create, Patch, Remove, Step
@@ -13,6 +14,7 @@ from steadyroll.statefulset.steps import Create, Patch, Remove, Step
 WAIT_UNTIL_READY = "wait_until_ready"
 DELETE_PODS = "delete_pods"
 WRITE = "write"
+RUN_ACTION = "run_action"
 
 
 class Decision(BaseDecision):
@@ -39,6 +41,13 @@ class WriteInput(Stored):
     ledger: Ledger
     step: Create | Patch
     # For a patch of a set. A pod that is missing is created however late.
+    deadline: datetime
+
+
+class RunActionInput(Stored):
+    namespace: str
+    lease_name: str
+    call: Call
     deadline: datetime
 
 

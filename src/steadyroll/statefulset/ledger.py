@@ -10,9 +10,11 @@ from typing import Self
 
 from pydantic import Field
 
-from steadyroll.core.lease import Attempt, Entry, Removal, SetRecord
+from steadyroll.core.lease import Attempt, Drain, Entry, Removal, SetRecord
 from steadyroll.core.ledger import ATTEMPT_DEADLINE, LANDING, BaseLedger
 from steadyroll.core.stored import Stored
+from steadyroll.model.actions import Hook
+from steadyroll.statefulset.calls import Answer
 
 
 class SetLedger(SetRecord):
@@ -59,6 +61,26 @@ class GateFailure(Stored):
     checked_at: datetime
 
 
+class CheckFailure(Stored):
+    """The check that holds the rollout up. It is asked first, and the others only once it passes."""
+
+    pod: str
+    # Its place in the set's `checks`.
+    place: int
+    since: datetime
+
+
+class Tries(Stored):
+    """The tries of a hook on one pod that have not had their effect."""
+
+    hook: Hook
+    pod: str
+    count: int
+    since: datetime
+    last_at: datetime
+    last: Answer
+
+
 class WithoutLease(Stored):
     """Since when a run has been without the Lease, and so could not rule out a former run's last attempt."""
 
@@ -80,6 +102,16 @@ class Ledger(BaseLedger):
     # For the ETA: the latest seconds from a removal to Ready.
     cycle: float | None = None
     without_lease: WithoutLease | None = Field(None, alias="doubt")
+    # As last read. It decides the order, and is read again before each removal.
+    leader: str | None = None
+    check: CheckFailure | None = None
+    drains: tuple[Drain, ...] = ()
+    tries: tuple[Tries, ...] = ()
+    # The pods whose child workflow is to be cancelled.
+    unwanted: tuple[str, ...] = ()
+
+    def tries_of(self, hook: Hook, pod: str | None = None) -> Tries | None:
+        return next((each for each in self.tries if each.hook == hook and pod in (None, each.pod)), None)
 
     def attempt_may_land(self, now: datetime) -> bool:
         return super().attempt_may_land(now) or any(now < attempt.lands_by for attempt in self.attempts)

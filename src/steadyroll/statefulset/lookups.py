@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from steadyroll.core.lookups import Lookup
+from steadyroll.model.actions import Exec, Http
+from steadyroll.statefulset.calls import Answer
 
 
 @dataclass(frozen=True)
@@ -148,3 +150,40 @@ class Reading:
 class Query(Lookup[Reading]):
     ttl = 1
     prometheus: str
+
+
+@dataclass(frozen=True)
+class Ask(Lookup[Answer]):
+    """Runs a check, or the action that finds the leader, in one pod."""
+
+    # Just long enough for the consistent read that confirms a plan.
+    ttl = 0.25
+    reads_cluster = False
+    pod: str
+    uid: str
+    action: Http | Exec
+    # An answer is used only for the purpose for which it was asked, so that a turn never begins on an earlier one.
+    purpose: Literal["leader", "turn", "replacement"]
+    # For a check: a no holds for this many seconds.
+    interval: float = 0
+
+    def expiry(self, result: object, asked: float, answered: float) -> float:
+        failed = self.interval and isinstance(result, Answer) and not result.passed
+        return answered + (self.interval if failed else self.ttl)
+
+
+@dataclass(frozen=True)
+class EvictionRefusal(Lookup[str | None]):
+    """What the API server says against removing this pod, in a dry run."""
+
+    ttl = 0
+    pod: str
+    uid: str
+    removal: Literal["evict", "delete"]
+
+
+@dataclass(frozen=True)
+class MayStartOn(Lookup[bool]):
+    """Whether the worker's `--hook-task-queues` lists this task queue."""
+
+    task_queue: str

@@ -27,6 +27,9 @@ def landed(ledger: Ledger, pod: Removal, at: datetime, now: datetime) -> Ledger:
     ).but(
         attempts=tuple(attempt for attempt in ledger.attempts if attempt.pod != pod.pod),
         entries=(*others, entry),
+        drains=tuple(drain for drain in ledger.drains if drain.pod != pod.pod),
+        tries=tuple(each for each in ledger.tries if each.pod != pod.pod and each.hook != "stepDown"),
+        leader=None if ledger.leader == pod.pod else ledger.leader,
         gate=None if pod.serving else ledger.gate,
     )
 

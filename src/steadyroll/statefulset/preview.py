@@ -1,11 +1,13 @@
 """A dry run: plays the planner forward on a snapshot, in a cluster where every write works and every new pod is Ready.
 
 It assumes what only the worker can know: that it has its permissions, that it gets the Lease, and that gates pass.
+The first turn's checks and leader are the pods' real answers. It runs no hook and no `stepDown`.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import permutations
 from typing import assert_never
 
 from steadyroll.core.lease import Holder, Lease, Removal
@@ -15,8 +17,18 @@ from steadyroll.core.steps import Done, Hold, Pause, Sleep, WriteLease
 from steadyroll.model.names import split_pod_name
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import Reason
-from steadyroll.statefulset.lookups import Admission, CreationRefusal, DryRun, TightestQuota
+from steadyroll.statefulset.calls import Answer
+from steadyroll.statefulset.lookups import (
+    Admission,
+    Ask,
+    CreationRefusal,
+    DryRun,
+    EvictionRefusal,
+    MayStartOn,
+    TightestQuota,
+)
 from steadyroll.statefulset.outcomes import created, landed, patched
+from steadyroll.statefulset.plan.calls import titled
 from steadyroll.statefulset.plan.explain.progress import least_time
 from steadyroll.statefulset.plan.guards import pdbs_over
 from steadyroll.statefulset.plan.observe.view import View
@@ -24,7 +36,7 @@ from steadyroll.statefulset.plan.planner import plan, view_of
 from steadyroll.statefulset.plan.stages.remove import pods_in_order, sets_in_order
 from steadyroll.statefulset.snapshot import Pod, Snapshot, StatefulSet, Strategy
 from steadyroll.statefulset.state import State
-from steadyroll.statefulset.steps import AdvanceRevision, Change, Create, Disown, EditSet, HandBack, Patch, Remove
+from steadyroll.statefulset.steps import AdvanceRevision, Change, Create, Disown, EditSet, HandBack, Patch, Remove, Run
 
 NOBODY = Holder(temporal_namespace="", workflow_id="preview", run_id="preview")
 ASSUMED: Mapping[type, object] = {
@@ -33,6 +45,8 @@ ASSUMED: Mapping[type, object] = {
     CreationRefusal: None,
     DryRun: Admission(),
     TightestQuota: None,
+    EvictionRefusal: None,
+    MayStartOn: True,
 }
 
 # Each plan walks every pod. Past this many visits, the rest is listed in the planner's order without being played.
@@ -68,6 +82,8 @@ class Preview:
     skipped: tuple[str, ...]
     warnings: tuple[str, ...]
     least_time: timedelta
+    # As the pods said at the start.
+    leader: str | None = None
 
 
 @dataclass
@@ -88,12 +104,15 @@ class Previewer:
         # By set, the pods whose replacement has been tried.
         self._dry_runs: dict[str, set[str]] = {}
         self._untried = False
+        # Once a step has been played, the real pods' answers no longer apply.
+        self._played = False
+        self._leader: str | None = None
         self._plans_left = max(_LEAST_PLANS, _MOST_VISITS // (1 + sum(sts.replicas for sts in self.snapshot.sets)))
 
     def play(self, lookup_results: Mapping[Lookup[object], object]) -> Preview:
         # A dry run's result goes through `_learn`.
         self._results = {
-            key: each for key, each in lookup_results.items() if not isinstance(key, DryRun)
+            key: each for key, each in lookup_results.items() if not isinstance(key, DryRun | Ask)
         } | self._results
         while True:
             try:
@@ -105,12 +124,14 @@ class Previewer:
                 if unknown := [each for each in asked.values() if each and each not in lookup_results]:
                     raise LookupNeeded(unknown) from None
                 self._results |= {
-                    each: self._learn(real, lookup_results[real]) if real else ASSUMED[type(each)]
+                    each: self._learn(real, lookup_results[real]) if real else self._assumed(each)
                     for each, real in asked.items()
                 }
 
     def _in_the_cluster(self, lookup: Lookup[object]) -> Lookup[object] | None:
         """What to ask the cluster, which has none of the writes that were played. None if the result is assumed."""
+        if isinstance(lookup, Ask):
+            return None if self._played else lookup
         if not isinstance(lookup, DryRun | TightestQuota):
             return None if type(lookup) in ASSUMED else lookup
         replacement = lookup.replacement
@@ -119,6 +140,11 @@ class Previewer:
             return None
         tried.add(replacement.pod)
         return replace(lookup, replacement=replace(replacement, images=tuple(self.state.spec.images.items())))
+
+    def _assumed(self, lookup: Lookup[object]) -> object:
+        if isinstance(lookup, Ask):
+            return Answer(passed=lookup.purpose != "leader" or lookup.pod == self._leader)
+        return ASSUMED[type(lookup)]
 
     def _learn(self, lookup: Lookup[object], answer: object) -> object:
         if isinstance(lookup, DryRun) and isinstance(answer, Admission) and not answer.tried:
@@ -131,15 +157,19 @@ class Previewer:
         before = self.state
         decision = plan(before.but(spec=before.spec.but(gates=())), self.snapshot, self.now, NOBODY)
         step, progress = decision.step, decision.progress
-        self.state = before.but(ledger=decision.ledger)
+        self.state = before.but(ledger=decision.ledger, results=())
         self._plans_left -= 1
         match step:
+            case Run():
+                self._first = self._first or (progress, least_time(self._view(), timedelta(0)))
+                if step.drains and (refusal := _eviction_refusal(self._view(), step.drains[0])):
+                    return self._end(_blocked(progress, refusal), progress)
+                self._run(step)
             case Remove():
                 view = self._view()
                 self._first = self._first or (progress, least_time(view, timedelta(0)))
-                if refusal := _eviction_refusal(view, step):
-                    blocked = progress.but(phase=Phase.BLOCKED, reason=Reason.DISRUPTION_BUDGET, message=refusal)
-                    return self._end(blocked, progress)
+                if refusal := _eviction_refusal(view, step.pods[0]):
+                    return self._end(_blocked(progress, refusal), progress)
                 if self._plans_left <= 0:
                     return self._end(None, progress)
                 self._remove(step.pods)
@@ -158,6 +188,8 @@ class Previewer:
             case Hold(reason=Reason.PAUSED):
                 self._acts.append(PreviewStep("Start paused, until resumed."))
                 self.state = self.state.but(resumed=True)
+            case Hold() if before.ledger.check is None and decision.ledger.check and self._view().rolling_back:
+                pass
             case Hold() if progress.phase is Phase.ROLLING and decision.ledger != before.ledger:
                 pass
             case Hold() | Done() | Patch():
@@ -174,7 +206,9 @@ class Previewer:
         first, least = self._first or (last, least_time(view, timedelta(0)))
         rest = tuple(each.name for owner in sets_in_order(view) for each in pods_in_order(view, owner))
         warnings = tuple(dict.fromkeys((*first.warnings, *last.warnings, *[_UNTRIED] * self._untried)))
-        return Preview(self._start or view, tuple(self._acts), outcome, rest, last.skipped, warnings, least)
+        return Preview(
+            self._start or view, tuple(self._acts), outcome, rest, last.skipped, warnings, least, first.leader
+        )
 
     def _set(self, name: str) -> StatefulSet:
         return next(sts for sts in self.snapshot.sets if sts.name == name)
@@ -214,7 +248,35 @@ class Previewer:
             sts = replace(sts, update_revision=change.restore)
         return sts
 
+    def _begin_playing(self) -> None:
+        self._played, self._leader = True, self.state.ledger.leader or self._leader
+        self._results = {key: each for key, each in self._results.items() if not isinstance(key, Ask)}
+
+    def _run(self, step: Run) -> None:
+        self._begin_playing()
+        actions = {member.name: member.actions for member in self._view().scope.members}
+        self.state = self.state.but(ledger=self.state.ledger.but(drains=(*self.state.ledger.drains, *step.drains)))
+        for call in step.calls:
+            title = titled(call.hook, actions[split_pod_name(call.pod)[0]].action(call.hook))
+            handover = f", the leader, to hand over to {call.candidate}" if call.candidate else ""
+            self._acts.append(PreviewStep(f"Run {title} on {call.pod}{handover}."))
+            self.state = self.state.answered(call, Answer(passed=True))
+            if call.candidate:
+                self._hand_over(call.pod, call.candidate)
+
+    def _hand_over(self, leader: str, candidate: str) -> None:
+        """The two swap their labels too, for a leader that is found by a selector."""
+        self._leader = candidate
+        pods = {name: pod for each in self.snapshot.pods.values() for name, pod in each.items()}
+        swapped = {a: replace(pods[a], labels=pods[b].labels) for a, b in permutations((leader, candidate))}
+        by_set = {
+            uid: {name: swapped.get(name, pod) for name, pod in each.items()}
+            for uid, each in self.snapshot.pods.items()
+        }
+        self.snapshot = replace(self.snapshot, pods=by_set)
+
     def _remove(self, pods: tuple[Removal, ...]) -> None:
+        self._begin_playing()
         first, sts = pods[0], self._set(pods[0].set_name)
         verb = "Remove" if first.surplus else "Replace" if first.serving else "Repair"
         self._acts.append(PreviewStep(verb, tuple(pod.pod for pod in pods)))
@@ -251,9 +313,12 @@ class Previewer:
         self.snapshot = replace(self.snapshot, pods={**self.snapshot.pods, sts.uid: pods})
 
 
-def _eviction_refusal(view: View, step: Remove) -> str | None:
+def _blocked(progress: Progress, refusal: str) -> Progress:
+    return progress.but(phase=Phase.BLOCKED, reason=Reason.DISRUPTION_BUDGET, message=refusal)
+
+
+def _eviction_refusal(view: View, pod: Removal) -> str | None:
     """The planner tries such an eviction, for the server's answer. A preview has to foresee it."""
-    pod = step.pods[0]
     replica = next((each for owner in view.sets for each in owner.replicas if each.name == pod.pod), None)
     pdbs = pdbs_over(view, replica) if replica and pod.serving else []
     if len(pdbs) > 1:

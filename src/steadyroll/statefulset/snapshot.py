@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from steadyroll.core.snapshot import BaseSnapshot, Resource, Workload
 from steadyroll.model import keys
+from steadyroll.model.selectors import Requirements, matches
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,6 +23,14 @@ class Pod(Resource):
     cause: str | None = None
     unready_containers: tuple[str, ...] = ()
     grace: int = 30
+    # Whether any of its containers runs, and how often they have restarted.
+    runs: bool = True
+    restarts: int = 0
+
+    @property
+    def start(self) -> str:
+        """Differs after a container has restarted, which may undo what a hook did."""
+        return f"{self.uid}/{self.restarts}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,18 +88,14 @@ class StatefulSet(Workload):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PodDisruptionBudget(Resource):
-    # Key, operator and values. None selects nothing.
-    selector: tuple[tuple[str, str, tuple[str, ...]], ...] | None
+    # None selects nothing.
+    selector: Requirements | None
     allowed: int
     # How many pods it lets be down when all are up.
     width: int
 
     def covers(self, pod: Pod) -> bool:
-        return self.selector is not None and all(
-            (key in pod.labels if operator in ("Exists", "DoesNotExist") else pod.labels.get(key) in values)
-            == (operator in ("In", "Exists"))
-            for key, operator, values in self.selector
-        )
+        return self.selector is not None and matches(self.selector, pod.labels)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,3 +106,5 @@ class Snapshot(BaseSnapshot):
     pdbs: tuple[PodDisruptionBudget, ...] = ()
     # The names of the namespace's live sets, as far as they were read: more than `sets` has.
     set_names: frozenset[str] = frozenset()
+    # It confirms a removal for which the pods have just been asked. Asking all again could outlast the attempt.
+    answered: bool = False

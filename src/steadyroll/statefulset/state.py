@@ -11,6 +11,7 @@ from steadyroll.model.base import MAX_PODS, InputError
 from steadyroll.model.names import pod_names
 from steadyroll.model.spec import StatefulSetSpec
 from steadyroll.model.target import Target
+from steadyroll.statefulset.calls import Answer, Call, Result
 from steadyroll.statefulset.ledger import Ledger
 
 MAX_MAINTENANCE_ENTRIES = 200
@@ -33,6 +34,10 @@ class State(BaseState):
     # How many `restart` signals have come, and when a restart was last asked for, by signal or by input.
     restart_signals: int = 0
     restarted_at: datetime | None = None
+    # At most one for each pod. They are not in the ledger, which an activity's outcome replaces whole.
+    calls: tuple[Call, ...] = ()
+    # Of calls that have ended, until a plan has put them into the ledger.
+    results: tuple[Result, ...] = ()
 
     @classmethod
     def first(cls, spec: StatefulSetSpec, now: datetime) -> Self:
@@ -53,6 +58,13 @@ class State(BaseState):
         if self.spec.release:
             raise InputError("a release removes no pod; start a rollout with restart once it has ended")
         return self.but(restart_signals=self.restart_signals + 1, restarted_at=now)
+
+    def call_on(self, pod: str) -> Call | None:
+        return next((call for call in self.calls if call.pod == pod), None)
+
+    def answered(self, call: Call, answer: Answer) -> Self:
+        calls = tuple(each for each in self.calls if each.pod != call.pod)
+        return self.but(calls=calls, results=(*self.results, Result(call=call, answer=answer)))
 
     def with_maintenance(self, entry: MaintenanceEntry, now: datetime) -> Self:
         """A pod's latest entry replaces its earlier one."""

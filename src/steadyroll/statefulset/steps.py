@@ -1,13 +1,15 @@
 """What the planner can decide. Steps name pods and revisions, never templates: they enter the history."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from steadyroll.core.lease import Removal
+from steadyroll.core.lease import Drain, Removal
 from steadyroll.core.steps import BaseStep, Done, Hold, Pause, Sleep, WriteLease
 from steadyroll.core.stored import Stored
+from steadyroll.statefulset.calls import Call
 
 
 class SetChange(Stored):
@@ -52,6 +54,8 @@ class Remove(BaseStep):
     pods: tuple[Removal, ...]
     removal: Literal["evict", "delete"]
     context: str = ""
+    # It rests on answers of the pods, which are too old from then on.
+    expires_at: datetime | None = None
 
     @property
     def subject(self) -> str:
@@ -69,6 +73,22 @@ class Create(BaseStep):
         return f"create pod {self.pod}"
 
 
+class Run(BaseStep):
+    """Starts calls, and does not wait for them."""
+
+    kind: Literal["run"] = "run"
+    calls: tuple[Call, ...]
+    # No call starts later than this.
+    expires_at: datetime
+    # For `before`: what it makes the rollout owe, and the Lease on which that must stand first.
+    drains: tuple[Drain, ...] = ()
+    lease: WriteLease | None = None
+
+    @property
+    def subject(self) -> str:
+        return f"write Lease {self.lease.name}" if self.lease else f"run {self.calls[0].hook} on {self.calls[0].pod}"
+
+
 class Patch(BaseStep):
     kind: Literal["patch"] = "patch"
     change: Change
@@ -78,4 +98,4 @@ class Patch(BaseStep):
         return f"write {'Lease' if isinstance(self.change, WriteLease) else 'StatefulSet'} {self.change.name}"
 
 
-Step = Annotated[Remove | Create | Patch | Sleep | Hold | Pause | Done, Field(discriminator="kind")]
+Step = Annotated[Remove | Create | Run | Patch | Sleep | Hold | Pause | Done, Field(discriminator="kind")]

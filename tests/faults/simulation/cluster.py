@@ -2,6 +2,7 @@
 
 import itertools
 
+from tests.faults.simulation.members import annotation
 from tests.faults.simulation.objects import CHURNING, Claim, Pod, Set, is_bad
 from tests.faults.simulation.raw import failed_create, raw_pod, raw_set
 from tests.support.audit import PodEvent
@@ -21,11 +22,13 @@ class Cluster:
         # The image whose pods admission refuses, or EVERY; and by pod, the controller's last Event about that.
         self.refused, self.complaints = None, {}
         self.may_create = setup.may_create
-        self.events, self.changes, self.watchers = [], [], []
+        self.events, self.changes, self.watchers, self.members = [], [], [], None
         self._uids, self._reconciling, self._retrying = itertools.count(), False, False
         for name in "abc"[: setup.sets]:
             strategy = self.rolling_update if setup.takeover else {"type": "OnDelete"}
             sts = self.sets[name] = Set(name, setup.replicas, strategy, {}, uid=name)
+            if spec := annotation(setup):
+                sts.annotations["steadyroll/spec"] = spec
             if setup.sets > 1:
                 sts.labels["steadyroll/group"] = "g"
             self.story.note("min_ready", name, setup.min_ready)
@@ -182,6 +185,8 @@ class Cluster:
         pod.state = state
         self.events.append(PodEvent(pod.owner.name, pod.name, pod.uid, state, self.loop.now))
         self.changed("pods", pod, "DELETED" if state == "gone" else "MODIFIED")
+        if self.members:
+            self.members.entered(pod)
         if state == "ready" and self.setup.min_ready:
             self.loop.after(self.setup.min_ready, self._reconcile)
 

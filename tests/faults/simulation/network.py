@@ -2,10 +2,14 @@
 
 import asyncio
 from collections import deque
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+from urllib.parse import unquote
 
 from pydantic_core import to_json
 
 from steadyroll.kube.api import Api
+from steadyroll.kube.errors import Unreachable
 from tests.faults.simulation.server import parts_of, serve
 from tests.faults.simulation.temporal import ATTEMPT
 
@@ -63,11 +67,33 @@ class _Watch:
         return line
 
 
+async def _no_body():
+    yield b""
+
+
 class ModelApi(Api):
     host = "the model"
 
     def __init__(self, world):
         self._world = world
+
+    @asynccontextmanager
+    async def stream(self, method, path, body):
+        """The pod proxy. A request that is lost or late is so within the action's timeout."""
+        world, attempt = self._world, ATTEMPT.get()
+        name, verb = unquote(path).split(":")[1], path.partition("/proxy/")[2]
+        fault, seconds = world.reach("call" if attempt.activity.name == "run_action" else None) or (None, 0)
+        await asyncio.sleep(world.latency())
+        if world.loop.now < world.api_down_until or fault in ("lose_request", "throttle"):
+            raise Unreachable("the model does not answer")
+        takes, status = world.members.answer(attempt, name, verb)
+        reply = world.loop.create_future()
+        late = min(seconds, 8) if fault in ("slow_request", "land_late") else 0
+        # It is carried out whether or not the worker lives to hear of it.
+        world.loop.after(takes + late, lambda: (code := status()) and (reply.done() or reply.set_result(code)))
+        code = await reply
+        await asyncio.sleep(seconds if fault == "slow_reply" else 0)
+        yield SimpleNamespace(status=502 if fault == "lose_reply" else code, content=SimpleNamespace(iter_any=_no_body))
 
     async def _send(self, method, path, params, body, content_type):
         world, params, attempt = self._world, dict(params or {}), ATTEMPT.get(None)
@@ -87,7 +113,7 @@ class ModelApi(Api):
         def land():
             if loop.now - sent >= LANDS_WITHIN:
                 return _BAD_GATEWAY
-            status, answer = serve(world.cluster, method, path, params, body)
+            status, answer = serve(world.cluster, attempt, method, path, params, body)
             world.served(attempt, point, sent, status, answer)
             return status, to_json(answer)
 
@@ -128,9 +154,9 @@ def _point(attempt, method, plural, name, params):
     """What a schedule calls this request. The watches run in the context of the wait that started them."""
     removing = attempt and attempt.activity.name == "delete_pods"
     if method == "GET":
-        return ("read" if removing else "look") if plural == "pods" else None
+        return ("read" if removing else "look") if plural == "pods" and not name else None
     if plural == "leases":
         return "record" if removing else "lease"
     if plural == "pods":
-        return "remove" if name else None if "dryRun" in params else "create"
+        return None if "dryRun" in params else "remove" if name else "create"
     return "patch" if plural == "statefulsets" else None

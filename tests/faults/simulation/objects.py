@@ -50,6 +50,7 @@ class Pod:
     state: str = "unready"
     started: bool = False
     failed: bool = False
+    leads: bool = False
 
     @property
     def ordinal(self):

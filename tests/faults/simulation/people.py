@@ -74,6 +74,8 @@ class Operator:
         self.note_waiting()
         if progress.phase.closed:
             self.story.begin("closed", self.now)
+            if progress.sets and run.instance.state.ledger.lease_id:
+                self.world.members.ended(progress)
         if progress.phase == "Paused" and progress.reason in (*self.brakes, *_OWN_PAUSES):
             self.pause_reason = progress.reason
             self.story.begin("paused", self.now)

@@ -21,15 +21,18 @@ def pod_labels(pod):
         "app": pod.owner.name,
         "controller-revision-hash": f"{pod.owner.name}-{pod.image}",
         "statefulset.kubernetes.io/pod-name": pod.name,
+        **({"role": "leader"} if pod.leads else {}),
     }
 
 
 def raw_pod(cluster, pod):
     ready = {"type": "Ready", "status": str(pod.state == "ready"), "lastTransitionTime": _stamp(pod.transition)}
     state = {"terminated": {"reason": "Error"}} if pod.failed else {"waiting": {"reason": "CrashLoopBackOff"}}
+    state = state if is_bad(pod.image) else {"running": {}}
     return {
         "metadata": {
             "name": pod.name,
+            "namespace": "default",
             "uid": pod.uid,
             "resourceVersion": str(pod.version),
             "creationTimestamp": _stamp(pod.created),
@@ -41,7 +44,7 @@ def raw_pod(cluster, pod):
         "status": {
             "phase": "Failed" if pod.failed else "Running" if pod.started else "Pending",
             "conditions": [ready],
-            "containerStatuses": [{"name": "app", "state": state}] if pod.started and is_bad(pod.image) else [],
+            "containerStatuses": [{"name": "app", "state": state}] if pod.started else [],
         },
     }
 

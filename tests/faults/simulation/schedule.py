@@ -53,6 +53,13 @@ class Setup:
     maintenance: tuple[str, ...] = ()
     # Pods whose node is down from the start.
     sick: tuple[str, ...] = ()
+    # What the annotation has. A leader is found by an "action" or a "selector".
+    checks: bool = False
+    leader: str | None = None
+    step_down: bool = False
+    hooks: bool = False
+    # For how long a new member fails its check after it is Ready.
+    catch_up: float = 0
 
     __repr__ = _short
 
@@ -62,7 +69,8 @@ class Move:
     """`do` happens `after` seconds from the `nth` time that the point `at` is reached.
 
     The points of a removal are, in order: plan, begin, read, record, confirm, remove, report. The others are start,
-    look (a wait lists pods), decide (a wait returns), and the writes lease, patch and create.
+    look (a wait lists pods), decide (a wait returns), the writes lease, patch and create, and call (a hook or
+    a step-down is sent).
     """
 
     do: str
@@ -96,7 +104,35 @@ def generate(seed):
     moves = [move for _ in range(rng.randint(1, 3)) for move in _incident(rng, setup)]
     if setup.partition or rng.random() < 0.4:
         moves += _upset(rng, setup)
+    if rng.random() < 0.35:
+        setup = _database(rng, setup)
+        moves += _database_incident(rng, setup)
     return Schedule(setup, tuple(moves), seed)
+
+
+def _database(rng, setup):
+    leader = rng.choice((None, "action", "action", "selector"))
+    return replace(
+        setup,
+        checks=rng.random() < 0.7,
+        leader=leader,
+        step_down=bool(leader) and rng.random() < 0.8,
+        hooks=rng.random() < 0.7,
+        catch_up=rng.choice((0, 3)),
+    )
+
+
+def _database_incident(rng, setup):
+    """A fault at one step of a pod's turn, and what people and the members do around it."""
+    nth, seconds = rng.randint(1, 6), rng.choice((0.5, 4, 15, 28))
+    faults = [("crash", 0.5), ("freeze", seconds), ("api_down", seconds), ("temporal_down", seconds)]
+    yield Move(*rng.choice([*faults, *((fault, seconds) for fault in REQUEST_FAULTS[:5])]), "call", nth)
+    for later, (do, arg) in enumerate(_deed(rng, setup)):
+        yield Move(do, arg, "call", nth, round(rng.choice((0, 0.3)) + later * rng.choice((0.5, 6)), 2))
+    for _ in range(rng.randint(0, 2)):
+        lag = ("lag", (_pod(rng, setup.sets, setup.replicas), seconds))
+        do, arg = rng.choice((("elect", None), lag, ("ignore", (rng.choice(("resign", "drain", "undrain")), seconds))))
+        yield Move(do, arg, rng.choice(("decide", "plan", "call")), rng.randint(1, 5))
 
 
 def _pod(rng, sets, replicas):

@@ -15,7 +15,7 @@ def parts_of(path):
     return (*path.partition("/namespaces/default/")[2].split("/"), "", "")[:3]
 
 
-def serve(cluster, method, path, params, body):
+def serve(cluster, attempt, method, path, params, body):
     """The status code and the body of the reply."""
     try:
         if path.endswith("selfsubjectaccessreviews"):
@@ -28,7 +28,7 @@ def serve(cluster, method, path, params, body):
         if plural == "statefulsets":
             return 200, _patch(cluster, cluster.sets[name], body)
         if plural == "pods" and name:
-            return 200, _remove(cluster, name, body.get("deleteOptions", body), evict=bool(subresource))
+            return 200, _remove(cluster, attempt, name, body.get("deleteOptions", body), evict=bool(subresource))
         return 201, _create(cluster, plural, body["metadata"], dry_run="dryRun" in params)
     except Status as status:
         return status.code, status.body
@@ -112,7 +112,7 @@ def _patch(cluster, sts, body):
     return raw_set(cluster, sts)
 
 
-def _remove(cluster, name, options, *, evict):
+def _remove(cluster, attempt, name, options, *, evict):
     if (pod := cluster.pods.get(name)) is None:
         raise Status(404, f"{name} not found")
     guarded = evict and cluster.setup.disruption_budget and pod.started and pod.state != "terminating"
@@ -121,6 +121,9 @@ def _remove(cluster, name, options, *, evict):
     actual = {"uid": pod.uid, "resourceVersion": str(pod.version)}
     if not options.get("preconditions", {}).items() <= actual.items():
         raise Status(409, "Precondition failed")
+    if "dryRun" in options:
+        return {}
+    cluster.members.removing(attempt, pod)
     removed = pod.state != "terminating" and pod.uid
     cluster.delete(pod, outside=False)
     return {"removed": removed}

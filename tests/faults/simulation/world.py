@@ -14,6 +14,7 @@ from unittest.mock import patch
 from steadyroll.activities import wait_loop
 from steadyroll.activities.release_lease import ReleaseLease
 from steadyroll.activities.statefulset.delete_pods import DeletePods
+from steadyroll.activities.statefulset.run_action import RunAction
 from steadyroll.activities.statefulset.wait_until_ready import WaitUntilReady
 from steadyroll.activities.statefulset.write import Write
 from steadyroll.backends.clients import Clients
@@ -21,6 +22,7 @@ from steadyroll.kube.informer import SharedInformers
 from tests.faults.simulation.advice import Follower
 from tests.faults.simulation.clock import PROCESS, Loop, date
 from tests.faults.simulation.cluster import REFUSAL, Cluster
+from tests.faults.simulation.members import Members
 from tests.faults.simulation.network import LANDS_WITHIN, ModelApi
 from tests.faults.simulation.people import Operator
 from tests.faults.simulation.schedule import HORIZON, REQUEST_FAULTS
@@ -70,7 +72,7 @@ class World:
         self.loop, self.story = Loop(), Story()
         self.counts, self.reached, self.log, self.errors = Counter(), Counter(), [], []
         self.cluster, self.temporal = Cluster(self.loop, self.setup, self.story), Temporal(self)
-        self.operator = Operator(self)
+        self.members, self.operator = Members(self), Operator(self)
         # When each step that wrote the Lease was scheduled, in the order of the writes.
         self.lease_writers = []
         self.api_down_until, self.stale_until = 0, {}
@@ -132,7 +134,7 @@ class World:
             for newer, stale in pairwise(self.lease_writers)
             if stale < newer
         ]
-        found = [*found, *errors, *overwritten, *broken(self.cluster.events, story)]
+        found = [*found, *errors, *overwritten, *self.members.verdict(), *broken(self.cluster.events, story)]
         pods = [
             (each.at, f"    {each.pod} ({story.revisions[each.uid]}) is {each.state}") for each in self.cluster.events
         ]
@@ -155,6 +157,7 @@ class World:
             if (move.at, move.nth) != (point, self.reached[point]):
                 continue
             lasts = move.arg if move.do in (*REQUEST_FAULTS, *_FAULTS) else 0
+            lasts = move.arg[1] if move.do in ("lag", "ignore") else lasts
             self.troubled_until = max(self.troubled_until, self.loop.now + move.after + lasts + 0.1)
             if move.do in REQUEST_FAULTS:
                 fault = (move.do, move.arg)
@@ -174,7 +177,7 @@ class World:
         if move.do in _FAULTS:
             getattr(self, move.do)(worker or self.random.choice(self.temporal.workers), move.arg)
         else:
-            getattr(self.operator, move.do)(move.arg)
+            getattr(self.members if move.do in _OF_MEMBERS else self.operator, move.do)(move.arg)
 
     def served(self, attempt, point, sent, status, answer):
         """Notes when each removal was decided and last checked, for the auditor."""
@@ -203,6 +206,7 @@ class World:
             "wait_until_ready": WaitUntilReady,
             "delete_pods": DeletePods,
             "write": Write,
+            "run_action": RunAction,
             "release_lease": ReleaseLease,
         }
         self.temporal.workers.append(Worker(activities={name: each(clients).__call__ for name, each in real.items()}))
@@ -232,4 +236,5 @@ class World:
         self.stale_until["statefulsets"] = self.loop.now + seconds
 
 
+_OF_MEMBERS = ("elect", "lag", "ignore")
 _FAULTS = ("crash", "freeze", "api_down", "temporal_down", "stale_pods", "stale_sets")

@@ -38,6 +38,8 @@ def test_the_demo_runs_without_a_terminal_and_leaves_nothing(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     story = ("workflow start", "(Delay)", "--name pause", "Paused", "add_maintenance", "resume", "CompletedWithSkips")
     assert re.search(".*".join(map(re.escape, story)), done.stdout, re.DOTALL), done.stdout
+    assert list(dict.fromkeys(re.findall(r"Replacing postgres-(\d)", done.stdout))) == ["1", "0", "2"]
+    assert "leader postgres-2" in done.stdout
     assert "left memcached-1 outdated" in done.stdout
     assert "\x1b" not in done.stdout
     assert [each.name for each in tmp_path.rglob("*")] == ["tmp"]

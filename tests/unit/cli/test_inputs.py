@@ -20,8 +20,10 @@ def sent(target="sts/cache", connection=PROD, images=None, **flags):
 
 def test_every_input_field_has_a_flag():
     fields = {*StatefulSetSpec.model_fields, *WorkerDeploymentSpec.model_fields}
-    # The target gives the first two, --gate the third, and only the watcher sets the last.
-    assert fields - set(inspect.signature(commands.start).parameters) == {"name", "group", "gates", "auto"}
+    # The target gives the first two, other flags the next two, a file or the annotation two more, the watcher the last.
+    without_flag = {"name", "group", "gates", "leader", "checks", "hooks", "auto"}
+    assert fields - set(inspect.signature(commands.start).parameters) == without_flag
+    assert sent(leader_selector="role=primary")["leader"] == {"selector": "role=primary"}
 
 
 def test_only_what_was_given_is_sent_so_that_annotations_give_the_rest():

@@ -163,7 +163,7 @@ class World:
             decision = self.plan()
             step = decision.step
             self.state = self.state.but(
-                ledger=decision.ledger, unchecked=() if decision.checked else self.state.unchecked
+                ledger=decision.ledger, unchecked=() if decision.checked else self.state.unchecked, results=()
             )
             if isinstance(step, Patch):
                 self._patch(step.change)

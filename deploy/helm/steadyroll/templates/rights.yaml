@@ -50,6 +50,12 @@ rules:
   {{- if .victoriaMetrics }}
   - {apiGroups: [operator.victoriametrics.com], resources: [vmclusters, vlclusters, vtclusters], verbs: [get]}
   {{- end }}
+  {{- if .httpActions }}
+  - {apiGroups: [""], resources: [pods/proxy], verbs: [get, create, update, patch, delete]}
+  {{- end }}
+  {{- if .execActions }}
+  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+  {{- end }}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

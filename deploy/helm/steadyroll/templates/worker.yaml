@@ -67,6 +67,9 @@ spec:
             {{- range .Values.watch }}
             - "--watch={{ . }}"
             {{- end }}
+            {{- range .Values.hookTaskQueues }}
+            - {{ printf "--hook-task-queues=%s" . | replace "$" "$$" | quote }}
+            {{- end }}
             {{- with $prometheus.url }}
             - {{ printf "--prometheus=%s" . | quote }}
             {{- end }}

@@ -1,4 +1,4 @@
-"""The one way to end: leave no pod owed, hand back what restarts nothing, and release the Lease."""
+"""The one way to end: leave no pod owed or drained, hand back what restarts nothing, and release the Lease."""
 
 from datetime import timedelta
 
@@ -10,6 +10,7 @@ from steadyroll.core.messages import done, hold, listed
 from steadyroll.core.unreachable import waits_for_cluster
 from steadyroll.model import keys
 from steadyroll.model.reasons import Reason
+from steadyroll.statefulset.plan.after import wait_for_hooks
 from steadyroll.statefulset.plan.lease_record import record_of
 from steadyroll.statefulset.plan.observe.view import Replica, SetView, View
 from steadyroll.statefulset.steps import AdvanceRevision, Disown, HandBack, Patch, SetChange, Step
@@ -23,7 +24,8 @@ def close(view: View, reason: Reason, message: str) -> Step:
         return done(reason, message)
     # A rollout that is cancelled or has failed must end even if it cannot tidy up. Its warnings say what is left.
     gives_up = not reason.phase.startswith("Completed") and cannot_clean_up(view)
-    if not gives_up and (step := _await_owed(view) or clean_up(view, hand_back=True)):
+    hooks = wait_for_hooks(view, on_replacements=not gives_up)
+    if step := hooks if gives_up else _await_owed(view) or hooks or clean_up(view, hand_back=True):
         return step
     return done(reason, message).but(release=lease_change(view.lease, record_of(view.ledger, view.me)))
 

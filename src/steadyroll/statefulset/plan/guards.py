@@ -6,6 +6,8 @@ A new safety rule is one more function here, and one more name in the lists at t
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from steadyroll.core import permissions
+from steadyroll.core.lookups import CanI
 from steadyroll.core.messages import counted, hold, listed, sleep
 from steadyroll.core.steps import Pause
 from steadyroll.model.amounts import in_pods
@@ -14,6 +16,7 @@ from steadyroll.model.names import pod_names
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.lookups import ClaimRisk, CreationRefusal
 from steadyroll.statefulset.plan.admission import wait_for_admission, wait_for_missing_pods
+from steadyroll.statefulset.plan.checks import failing_in_maintenance
 from steadyroll.statefulset.plan.explain.causes import can_be_skipped, cause, condition, is_missing, not_created, see
 from steadyroll.statefulset.plan.explain.waiting import down, replacing, wait_for
 from steadyroll.statefulset.plan.gates import wait_for_gates
@@ -46,6 +49,16 @@ class Candidate:
         unsettled = [each for each in (*self.owner.unsettled, *self.owner.leaving) if each is not self.replica]
         return unsettled + [each for each in self.picked if not each.unsettled]
 
+    @property
+    def spending(self) -> list[Replica]:
+        """Those of `others` that count against `maxUnavailable`."""
+        counts_maintenance = self.view.spec.maintenance_spends_budget
+        return [
+            each
+            for each in self.others
+            if each.attempt or not each.in_maintenance or (counts_maintenance and not each.available)
+        ]
+
 
 Guard = Callable[[Candidate], StageResult]
 
@@ -60,12 +73,16 @@ def checkpoint_is_due(candidate: Candidate) -> StageResult:
     reached = [
         str(checkpoint)
         for checkpoint in view.spec.pause_after
-        if checkpoint != "set" and count >= max(1, in_pods(checkpoint, total, round_up=True))
+        if checkpoint not in ("set", "followers") and count >= max(1, in_pods(checkpoint, total, round_up=True))
     ]
     if "set" in view.spec.pause_after:
         reached += [
-            f"set {each.name}" for each in candidate.other_sets if each.set_ledger.replaced and not each.remaining
+            f"set {each.name}"
+            for each in candidate.other_sets
+            if each.set_ledger.replaced and not view.followers_left(each)
         ]
+    if "followers" in view.spec.pause_after and replica.name == view.ledger.leader and not candidate.picked:
+        reached += ["followers"] * (not any(map(view.followers_left, view.rolled)))
     if not (due := tuple(checkpoint for checkpoint in reached if checkpoint not in view.ledger.checkpoints)):
         return None
     # A checkpoint holds repairs too, so it must not wait for a pod that cannot return without one.
@@ -129,17 +146,50 @@ def others_go_first(candidate: Candidate) -> StageResult:
     return wait_for(candidate.view, candidate.owner, others) if others else None
 
 
+def leader_goes_alone(candidate: Candidate) -> StageResult:
+    """It is last in the order. Here it also waits until no slot is held."""
+    if candidate.replica.name != candidate.view.ledger.leader:
+        return None
+    others = [each for each in candidate.others if not each.excused]
+    return wait_for(candidate.view, candidate.owner, others) if others else None
+
+
 def max_unavailable_is_reached(candidate: Candidate) -> StageResult:
     """Counting this pod once, at most `maxUnavailable` may be down or hold a slot."""
-    counts_maintenance = candidate.view.spec.maintenance_spends_budget
-    spending = [
-        each
-        for each in candidate.others
-        if each.attempt or not each.in_maintenance or (counts_maintenance and not each.available)
-    ]
+    spending = candidate.spending
     if len(spending) < min(candidate.owner.member.max_unavailable, MAX_WINDOW):
         return None
     return wait_for(candidate.view, candidate.owner, spending)
+
+
+def former_pod_is_still_there(candidate: Candidate) -> StageResult:
+    """The answer to a check with `pods: next` holds only if it takes every earlier removal into account."""
+    if not any(check.pods == "next" for check in candidate.owner.member.actions.checks):
+        return None
+    going = [each for each in candidate.others if each.attempt or (each.entry and each.pod and each.pod.terminating)]
+    going = [each for each in going if each.attempt or not each.in_maintenance] + list(candidate.picked)
+    if not going:
+        return None
+    message = f"{candidate.replica.name} is asked its check once {listed([each.name for each in going])} is gone."
+    return hold(Reason.WAITING_FOR_POD, message)
+
+
+def pod_in_maintenance_fails_a_check(candidate: Candidate) -> StageResult:
+    """It counts as down then, like one that is not Ready."""
+    owner = candidate.owner
+    if not (failures := failing_in_maintenance(candidate.view)):
+        return None
+    spending = {each.name for each in candidate.spending} | {each.pod.name for each in failures}
+    elsewhere = [each for each in failures if each.member is not owner.member]
+    if not elsewhere and len(spending) < owner.member.max_unavailable:
+        return None
+    failure = (elsewhere or failures)[0]
+    return hold(
+        Reason.CHECK_FAILING,
+        f"{candidate.replica.name} stays, since {failure}. That pod is in maintenance, but maintenanceSpendsBudget "
+        f"counts it as down. Bring it back{', or raise maxUnavailable' * (not elsewhere)}.",
+        candidate.view.now + failure.check.interval,
+    )
 
 
 def suspects(owner: SetView) -> list[Replica]:
@@ -276,21 +326,47 @@ def pdb_allows_no_more(candidate: Candidate) -> StageResult:
     return None
 
 
+def pdbs_are_unknown(candidate: Candidate) -> StageResult:
+    """A dry run reserves nothing, so without the budgets only one pod is drained at a time."""
+    view = candidate.view
+    drains = candidate.picked and candidate.owner.member.actions.hooks.before and view.spec.removal == "evict"
+    if drains and not view.snapshot.lookup(CanI(permissions.REPORT.permissions[0])):
+        return hold(Reason.WAITING_FOR_DISRUPTION_BUDGET, "Only one pod is drained at a time.")
+    return None
+
+
 REMOVAL_GUARDS: tuple[Guard, ...] = (
     checkpoint_is_due,
     sibling_is_deleted,
     sibling_is_down,
     former_set_soaks,
     others_go_first,
+    leader_goes_alone,
     max_unavailable_is_reached,
+    former_pod_is_still_there,
     would_not_be_recreated,
     another_pod_is_missing,
     claim_would_be_lost,
     removals_are_too_close,
     pdb_allows_no_more,
+    pdbs_are_unknown,
     replacement_would_be_refused,
     gate_is_failing,
+    pod_in_maintenance_fails_a_check,
 )
+# After `before`. A drain may fail a gate or a check, and uses up a PodDisruptionBudget if it makes the pod unready.
+DRAINED_GUARDS: tuple[Guard, ...] = (
+    sibling_is_deleted,
+    sibling_is_down,
+    max_unavailable_is_reached,
+    would_not_be_recreated,
+    another_pod_is_missing,
+    claim_would_be_lost,
+    removals_are_too_close,
+    replacement_would_be_refused,
+)
+# For a pod that fails a check in a rollback.
+FAILING_GUARDS: tuple[Guard, ...] = (checkpoint_is_due, *DRAINED_GUARDS, pdb_allows_no_more)
 REPAIR_GUARDS: tuple[Guard, ...] = (
     sibling_is_deleted,
     revision_is_unproven,

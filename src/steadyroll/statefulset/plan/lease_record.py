@@ -32,7 +32,7 @@ def record_of(ledger: Ledger, me: Holder) -> LeaseRecord:
         for name, set_ledger in ledger.sets.items()
         if not set_ledger.left
     }
-    return LeaseRecord(holder=me, attempts=ledger.attempts, entries=ledger.entries, sets=sets)
+    return LeaseRecord(holder=me, attempts=ledger.attempts, entries=ledger.entries, drains=ledger.drains, sets=sets)
 
 
 def _later(*times: datetime | None) -> datetime | None:
@@ -90,4 +90,8 @@ def adopt(view: View, ledger: Ledger, record: LeaseRecord) -> Ledger:
             continue
         if attempt.pod not in attempts or attempts[attempt.pod].lands_by < attempt.lands_by:
             attempts[attempt.pod] = attempt.but(adopted=True)
-    return ledger.but(attempts=tuple(attempts.values()), entries=tuple(entries.values()))
+
+    # Nobody knows how far a drain has got, nor whether it has been undone since, so each is undone and begun again.
+    drains = {drain.pod: drain for drain in (*ledger.drains, *record.drains) if drain.set_name in known}
+    undone = tuple(drain.but(stays=True, since=view.now) for drain in drains.values())
+    return ledger.but(attempts=tuple(attempts.values()), entries=tuple(entries.values()), drains=undone)

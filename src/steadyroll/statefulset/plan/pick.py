@@ -7,6 +7,7 @@ from steadyroll.core.lookups import Lookup, LookupNeeded
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.plan.explain.waiting import replacing
 from steadyroll.statefulset.plan.guards import Candidate, Guard, pdbs_over
+from steadyroll.statefulset.plan.observe.set_actions import annotated
 from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View
 from steadyroll.statefulset.steps import Remove
 
@@ -39,6 +40,8 @@ def pick(view: View, owner: SetView, candidates: Sequence[Replica], guards: Sequ
 
 
 def _removal(view: View, owner: SetView, picked: list[Replica]) -> Remove:
+    hook = owner.member.actions.hooks.after
+    after = bool(hook) if hook is None or annotated(owner.sts).hooks.after else hook.workflow or False
     pods = tuple(
         Removal(
             pod=replica.name,
@@ -48,6 +51,7 @@ def _removal(view: View, owner: SetView, picked: list[Replica]) -> Remove:
             owed=replica.ordinal in owner.sts.ordinals and owner.blocked_by_maintenance(replica),
             surplus=replica.ordinal not in owner.sts.ordinals,
             grace=replica.pod.grace,
+            after=replica.drain.after if replica.drain else after,
         )
         for replica in picked
         if replica.pod

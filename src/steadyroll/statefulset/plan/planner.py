@@ -5,10 +5,12 @@ Whatever they answer:
 
 - a write that was refused is repeated only after a backoff;
 - a paused rollout says so, whatever else holds it up;
+- the hook `after` runs wherever it is owed;
 - `Paused` and the closed phases are reported only when no removal can still land.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 
 from steadyroll.core.lease import Holder
@@ -23,6 +25,7 @@ from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.activity_types import Decision
 from steadyroll.statefulset.ledger import Ledger
+from steadyroll.statefulset.plan.after import run_after
 from steadyroll.statefulset.plan.explain.progress import report
 from steadyroll.statefulset.plan.gates import timed_out_gate
 from steadyroll.statefulset.plan.lease_record import unadopted_attempts, wait_for_former_holder
@@ -30,6 +33,7 @@ from steadyroll.statefulset.plan.observe.ledger import observe
 from steadyroll.statefulset.plan.observe.scope import scope_of, sets_in_scope
 from steadyroll.statefulset.plan.observe.view import StageResult, StepWithLedger, View
 from steadyroll.statefulset.plan.refusals import after_refusal, repeats
+from steadyroll.statefulset.plan.stages.drained import remove_drained
 from steadyroll.statefulset.plan.stages.edit import edit_sets
 from steadyroll.statefulset.plan.stages.finish import finish
 from steadyroll.statefulset.plan.stages.lease import take_lease
@@ -59,6 +63,7 @@ STAGES: tuple[Callable[[View], StageResult], ...] = (
     uncreated_pod,
     held_repair,
     scale_up,
+    remove_drained,
     remove,
     scale_down,
 )
@@ -89,10 +94,13 @@ def plan(state: State, snapshot: Snapshot, now: datetime, me: Holder) -> Decisio
     if (pause_request := pause_request_of(view)) and not state.cancelled and not isinstance(step, Done | Pause):
         hidden = step if phase is Phase.BLOCKED else None if stalled else uncreated_pod(view)
         step = step.but(reason=pause_request.reason, message=pause_request.message)
+    step, ledger = run_after(view, step, ledger, paused=pause_request is not None)
     # A second rollout that fails speaks for itself, and need not wait for the first one's removals.
     others = () if step.reason in (Reason.LEASE_HELD, Reason.LEASE_LOST) else unadopted_attempts(view)
     step = wait_for_pending_writes(step, ledger.but(attempts=(*ledger.attempts, *others)), now)
     step = wait_for_former_holder(step, ledger, now)
+    if ledger.leader != view.ledger.leader:
+        view = replace(view, ledger=view.ledger.but(leader=ledger.leader))
     progress, checked = report(view, step, stalled, hidden), not view.unknown(state.unchecked)
     return Decision(step=step, ledger=ledger, progress=progress, now=now, checked=checked)
 
@@ -113,18 +121,23 @@ def plan_unreachable(state: State, problem: Hold | Done, now: datetime, me: Hold
     ledger = state.ledger if state.ledger.is_held_by(me.run_id) else state.ledger.lacking_lease(me.run_id, now)
     owed, step = _owed(ledger), problem
     # An error that passes must not end a cancelled rollout that has something to tidy up.
-    needs_clean_up = ledger.entries or any(set_ledger.taken_over for set_ledger in ledger.sets.values())
-    waits = needs_clean_up and waits_for_cluster(state, state.spec.ready_timeout if owed else None, now)
+    drained = [each.pod for each in ledger.drains]
+    needs_clean_up = ledger.entries or drained or any(set_ledger.taken_over for set_ledger in ledger.sets.values())
+    waits = needs_clean_up and waits_for_cluster(state, state.spec.ready_timeout if owed or drained else None, now)
     if waits and problem.reason == Reason.UNREACHABLE and not ledger.attempt_may_land(now):
-        task = f"recreate {listed(owed)}" if owed else "tidy up"
+        task = f"recreate {listed(owed)}" if owed else f"undrain {listed(drained)}" if drained else "tidy up"
         step = problem.but(message=f"The rollout is cancelled, but must {task} first. {problem.message}")
         problem = step
     else:
         step = while_unreachable(state, problem, now, starts_paused=state.spec.paused, owed=owed)
     step = wait_for_former_holder(step, ledger, now)
     progress = Progress(phase=Reason(step.reason).phase, reason=step.reason, message=step.message)
-    warnings = () if step is problem else (problem.message,)
-    return Decision(step=step, ledger=ledger, progress=progress.but(warnings=warnings), now=now, cluster_was_read=False)
+    warnings = [] if step is problem else [problem.message]
+    if drained and isinstance(step, Done):
+        warnings.append(f"{listed(drained)} may still be drained. A later rollout or release runs hooks.after.")
+    return Decision(
+        step=step, ledger=ledger, progress=progress.but(warnings=tuple(warnings)), now=now, cluster_was_read=False
+    )
 
 
 def needs_fresh_snapshot(state: State, decision: Decision) -> bool:
@@ -132,7 +145,7 @@ def needs_fresh_snapshot(state: State, decision: Decision) -> bool:
     step: Step = decision.step
     routine = isinstance(step, Remove | Hold | Sleep) and decision.progress.phase is Phase.ROLLING
     before, after = state.ledger, decision.ledger
-    undecided = before.attempts or before.refusal or state.unchecked or state.restart_needs_cutoff
+    undecided = before.attempts or before.drains or before.refusal or state.unchecked or state.restart_needs_cutoff
     ended = {each.pod for each in before.entries} - {each.pod for each in after.entries}
     return not routine or bool(undecided or ended) or before.rollback != after.rollback
 

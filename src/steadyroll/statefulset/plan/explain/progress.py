@@ -6,6 +6,7 @@ from steadyroll.core.state import PauseRequest
 from steadyroll.core.steps import Hold, Pause, Sleep
 from steadyroll.model.progress import Phase, PodState, Progress, SetProgress
 from steadyroll.model.reasons import Reason
+from steadyroll.statefulset.plan.after import after_owed
 from steadyroll.statefulset.plan.explain.warnings import warnings_for
 from steadyroll.statefulset.plan.guards import MAX_WINDOW, pdbs_over
 from steadyroll.statefulset.plan.lease_record import unadopted_attempts
@@ -34,7 +35,9 @@ def report(view: View, step: Step, stalled: Step | None, hidden: Step | None) ->
         updated=sum(each.updated for each in sets),
         available=sum(each.available for each in sets),
         replaced=view.replaced,
-        in_flight=tuple(replica.name for replica in replicas if replica.in_flight or replica.name in going),
+        in_flight=tuple(
+            replica.name for replica in replicas if replica.in_flight or replica.drain or replica.name in going
+        ),
         skipped=() if unsure else tuple(replica.name for owner in view.targeted for replica in owner.skipped),
         maintenance=tuple(view.scope.notes.maintenance),
         next_at=step.until if isinstance(step, Sleep) else step.retry_at if isinstance(step, Hold) else None,
@@ -42,6 +45,8 @@ def report(view: View, step: Step, stalled: Step | None, hidden: Step | None) ->
         warnings=(*behind, *warnings_for(view, reason)),
         sets=sets,
         stall=stalled.reason if stalled else None,
+        leader=view.ledger.leader,
+        after_owed=after_owed(view),
     )
 
 
@@ -52,10 +57,10 @@ def _is_updated(replica: Replica) -> bool:
 def _state(view: View, owner: SetView, replica: Replica, going: set[str]) -> PodState:
     if replica.name not in going and is_overdue(view, owner, replica):
         return PodState.DOWN
-    if replica.in_flight or replica.name in going:
-        return (
-            PodState.WARMING if replica.serving and replica.entry and replica.name not in going else PodState.REPLACING
-        )
+    if replica.name in going or replica.drain:
+        return PodState.REPLACING
+    if replica.in_flight:
+        return PodState.WARMING if replica.serving and replica.entry else PodState.REPLACING
     if replica.in_maintenance and (replica.outdated or not replica.available):
         return PodState.MAINTENANCE
     if not replica.available:
@@ -72,7 +77,7 @@ def _set_progress(view: View, owner: SetView, going: set[str]) -> SetProgress:
         generation=owner.sts.observed_generation,
         total=len(owner.replicas),
         updated=sum(map(_is_updated, owner.replicas)),
-        available=sum(replica.available and replica.name not in going for replica in owner.replicas),
+        available=sum(replica.available and not (replica.drain or replica.name in going) for replica in owner.replicas),
         max_unavailable=owner.member.max_unavailable,
         delay=owner.member.delay,
         ready_timeout=view.spec.ready_timeout,

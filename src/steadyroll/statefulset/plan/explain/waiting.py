@@ -7,6 +7,7 @@ from steadyroll.core.steps import Hold, Sleep
 from steadyroll.model.durations import format_duration
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.plan.explain.causes import can_be_skipped, cause, cause_of_slowness, condition, see
+from steadyroll.statefulset.plan.explain.hooks import held_back, undraining
 from steadyroll.statefulset.plan.observe.view import Replica, SetView, View
 
 
@@ -20,9 +21,13 @@ def wait_for(view: View, owner: SetView, replicas: Sequence[Replica], *, last: b
         must = "must stay Ready" if replica.ordinal in owner.sts.ordinals else "was scaled away, and keeps its slot"
         return sleep(Reason.DELAY, f"{replica.name} {must} for {format_duration(length)} ({why}).", until)
     if own := [each for each in replicas if each.in_flight and each.ordinal in owner.sts.ordinals]:
+        if waiting := next(filter(None, (held_back(view, owner, each) for each in own)), None):
+            return waiting
         return hold(Reason.WAITING_FOR_POD, replacing([each.name for each in own]) + cause_of_slowness(view, own))
 
     replica = replicas[0]
+    if replica.drain:
+        return undraining(view, owner, replica)
     if replica.pod is None and (blockers := [each for each in owner.blockers(replica) if not each.in_maintenance]):
         # Under OrderedReady, a missing pod only waits for the lower one.
         replica = blockers[0]

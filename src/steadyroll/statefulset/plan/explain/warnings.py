@@ -8,9 +8,11 @@ from steadyroll.core.messages import counted, listed
 from steadyroll.model import keys
 from steadyroll.model.progress import Phase
 from steadyroll.model.reasons import Reason
+from steadyroll.statefulset.plan.after import after_owed
 from steadyroll.statefulset.plan.close import needs_advance, owed
 from steadyroll.statefulset.plan.guards import MAX_WINDOW, pdbs_over
 from steadyroll.statefulset.plan.observe import victoria_metrics
+from steadyroll.statefulset.plan.observe.set_actions import NONE
 from steadyroll.statefulset.plan.observe.view import SetView, View
 
 _MOST = 20
@@ -27,6 +29,12 @@ def warnings_for(view: View, reason: Reason) -> list[str]:
         found.append("Only the cluster's template is restored. Revert it in git too, or the next sync brings it back.")
     # One that ends before it has the Lease has left nothing behind.
     ended = phase.closed and view.ledger.lease_id is not None
+    if ended and (pods := after_owed(view)):
+        found.append(f"hooks.after is still owed on {listed(pods)}. A later rollout or release runs it.")
+    if view.scope.has_actions and (bare := [each.name for each in view.sets if each.member.actions is NONE]):
+        found.append(
+            f"Other sets of the group have checks, a leader or hooks, but not {listed(bare)}. Each set needs its own."
+        )
     for owner in view.targeted:
         found += _about_partition(owner)
         found += _about_pace(view, owner)

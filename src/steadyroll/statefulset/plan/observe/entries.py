@@ -6,7 +6,7 @@ scaled away.
 
 from datetime import datetime, timedelta
 
-from steadyroll.core.lease import Attempt, Entry
+from steadyroll.core.lease import Drain, Entry, Removal
 from steadyroll.core.ledger import ATTEMPT_DEADLINE, LANDING
 from steadyroll.model.names import split_pod_name
 from steadyroll.statefulset.ledger import Ledger
@@ -31,7 +31,7 @@ def scaled_away_until(entry: Entry, member: Member) -> datetime | None:
     return (entry.ready_at or entry.scaled_away_at) + member.soak if entry.scaled_away_at else None
 
 
-def has_landed(attempt: Attempt, member: Member | None, snapshot: Snapshot) -> bool | None:
+def has_landed(attempt: Removal, member: Member | None, snapshot: Snapshot) -> bool | None:
     """None if its pod cannot be seen: the set is deleted, or is new and has yet to adopt the pod."""
     if member is None:
         return None
@@ -69,6 +69,9 @@ def follow_entries(ledger: Ledger, scope: Scope, fresh: bool, now: datetime) -> 
             kept.append(_scaled_away(before, member, pod, scope.spec.ready_timeout, now))
             continue
         if pod and _has_stayed(before, pod, now):
+            if before.after:
+                drain = Drain(**{name: getattr(before, name) for name in Removal.model_fields}, stays=True, since=now)
+                ledger = ledger.but(drains=(*ledger.drains, drain))
             continue
         successor = pod if pod and is_successor(pod, before, fresh) else None
         entry = _follow(before, successor, missing=pod is None, excused=member.leaves_alone(before.pod), now=now)
@@ -97,7 +100,7 @@ def _scaled_away(entry: Entry, member: Member, pod: Pod | None, timeout: timedel
 
 def _follow(entry: Entry, successor: Pod | None, *, missing: bool, excused: bool, now: datetime) -> Entry:
     changes: dict[str, object] = {}
-    ready = successor if successor and successor.ready and not successor.terminating else None
+    ready = successor if successor and successor.ready and not (successor.terminating or entry.held_back) else None
     if entry.ready_at and not (ready and (ready.uid, ready.transition) == (entry.successor, entry.transition)):
         changes |= {"ready_at": None, "flapped": True}
     if ready and (changes or not entry.ready_at):

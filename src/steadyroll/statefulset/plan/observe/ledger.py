@@ -9,7 +9,9 @@ from steadyroll.model.names import split_pod_name
 from steadyroll.model.spec import StatefulSetSpec
 from steadyroll.statefulset.ledger import Ledger, RestartCutoff, SetLedger
 from steadyroll.statefulset.plan.observe.deleted_sets import deleted_sets, observe_deleted_sets
+from steadyroll.statefulset.plan.observe.drains import observe_drains
 from steadyroll.statefulset.plan.observe.entries import follow_entries, settle_attempts
+from steadyroll.statefulset.plan.observe.replacements import hold_back_replacements
 from steadyroll.statefulset.plan.observe.scope import Member, Scope
 from steadyroll.statefulset.snapshot import Pod, Snapshot, StatefulSet
 from steadyroll.statefulset.state import State
@@ -22,12 +24,16 @@ def observe(state: State, ledger: Ledger, scope: Scope, snapshot: Snapshot, now:
     ledger = _with_set_ledgers(ledger, _set_ledgers(ledger, scope, state.cancelled), now)
     ledger = observe_deleted_sets(ledger, scope, snapshot, now)
     ledger = settle_attempts(ledger, scope, snapshot, now)
+    ledger = observe_drains(state, ledger, scope, snapshot, now)
     ledger = ledger.settled({member.sts.uid: member.sts.generation for member in scope.members}, now)
     # The pods of a deleted set cannot be seen, and the restart must cover them too.
     if state.restart_needs_cutoff and snapshot.fresh and not (scope.spec.group and deleted_sets(ledger, scope)):
         cutoff = _restart_cutoff(scope).but(signals=state.restart_signals, during_rollback=ledger.rollback is not None)
         ledger = ledger.but(restart=cutoff)
+    asks = not (snapshot.answered or state.cancelled or scope.spec.release)
+    ledger = hold_back_replacements(ledger, scope, snapshot, now, ask=asks)
     ledger = follow_entries(_with_external_entries(ledger, scope, now), scope, snapshot.fresh, now)
+    drained = {drain.uid for drain in ledger.drains}
     unready = (
         pod.uid
         for member in scope.members
@@ -36,9 +42,11 @@ def observe(state: State, ledger: Ledger, scope: Scope, snapshot: Snapshot, now:
             (pod for pod in member.pods.values() if not pod.ready and pod.name not in member.maintenance),
             key=lambda pod: split_pod_name(pod.name),
         )
-        if not pod.terminating and is_outdated(pod, member.sts, ledger)
+        if not pod.terminating and pod.uid not in drained and is_outdated(pod, member.sts, ledger)
     )
-    return ledger.but(unready={uid: ledger.unready.get(uid, now) for uid in islice(unready, _UNREADY_CLOCKS)})
+    clocks = {uid: ledger.unready.get(uid, now) for uid in islice(unready, _UNREADY_CLOCKS)}
+    # A failing check is remembered only for as long as each plan finds it again.
+    return ledger.but(unready=clocks, check=None)
 
 
 def is_observed(sts: StatefulSet, set_ledger: SetLedger) -> bool:
@@ -129,7 +137,7 @@ def _with_set_ledgers(ledger: Ledger, set_ledgers: dict[str, SetLedger], now: da
     }
     if moved:
         entries = tuple(each.but(waiting_since=now) if each.set_name in moved else each for each in ledger.entries)
-        ledger = ledger.but(entries=entries, gate=None)
+        ledger = ledger.but(entries=entries, gate=None, tries=())
     return ledger.but(sets={**ledger.sets, **set_ledgers})
 
 

@@ -8,7 +8,9 @@ from functools import lru_cache
 
 from pydantic.alias_generators import to_camel
 
+from steadyroll.core.lease import Removal
 from steadyroll.model import keys
+from steadyroll.model.actions import Action, Actions, Workflow
 from steadyroll.model.amounts import in_pods, parse_amount
 from steadyroll.model.annotation import parse_annotation
 from steadyroll.model.base import MAX_PODS, quoted
@@ -17,7 +19,7 @@ from steadyroll.model.names import parse_pod_reference, pod_names, split_pod_nam
 from steadyroll.model.progress import MaintenanceProgress
 from steadyroll.model.spec import Policy, StatefulSetSpec
 from steadyroll.model.target import Target
-from steadyroll.statefulset.plan.observe import victoria_metrics
+from steadyroll.statefulset.plan.observe import set_actions, victoria_metrics
 from steadyroll.statefulset.snapshot import Pod, Snapshot, StatefulSet
 from steadyroll.statefulset.state import State
 
@@ -37,6 +39,7 @@ class Member:
     maintenance: frozenset[str]
     # The watcher started the rollout, and this set is not one that it manages.
     exempt: bool
+    actions: Actions = set_actions.NONE
 
     @property
     def name(self) -> str:
@@ -50,6 +53,13 @@ class Member:
     def soak(self) -> timedelta:
         """How long a replacement must be Ready to give up its slot."""
         return max(self.delay, self.sts.min_ready)
+
+    def after_for(self, removal: Removal) -> Action | None:
+        return Action(workflow=removal.after) if isinstance(removal.after, Workflow) else self.actions.hooks.after
+
+    def has_after(self, removal: Removal) -> bool:
+        """Taking the hook out of the annotation ends what is owed. An annotation that cannot be read does not."""
+        return bool(self.after_for(removal) or (removal.after and self.actions is set_actions.UNREADABLE))
 
     def has(self, pod: str) -> bool:
         set_name, ordinal = split_pod_name(pod)
@@ -88,6 +98,10 @@ class Scope:
     lease_name: str
     notes: SettingNotes
 
+    @property
+    def has_actions(self) -> bool:
+        return any(member.actions is not set_actions.NONE for member in self.members)
+
 
 def is_targeted(spec: StatefulSetSpec, sts: StatefulSet) -> bool:
     return not sts.terminating and (sts.group == spec.group if spec.group else sts.name == spec.name)
@@ -97,7 +111,7 @@ def sets_in_scope(state: State, sets: Iterable[StatefulSet]) -> tuple[StatefulSe
     """The targeted sets, the rest of their group, and any that left it while one of its pods held a slot."""
     alive = sorted((sts for sts in sets if not sts.terminating), key=lambda sts: sts.name)
     groups = {sts.group for sts in alive if is_targeted(state.spec, sts)} - {None}
-    owing = {each.set_name for each in state.ledger.attempts}
+    owing = {each.set_name for each in (*state.ledger.attempts, *state.ledger.drains)}
     owing |= {each.set_name for each in state.ledger.entries if not (each.external or each.scaled_away_at)}
     return tuple(sts for sts in alive if is_targeted(state.spec, sts) or sts.group in groups or sts.name in owing)
 
@@ -126,6 +140,11 @@ def scope_of(state: State, snapshot: Snapshot, now: datetime) -> Scope:
         if spec.name not in (None, sts.name):
             _read_sibling(sts, spec, notes)
     in_maintenance = frozenset(pod for each in notes.maintenance for pod in each.pods)
+    actions = [(sts, set_actions.actions_of(sts, state.spec)) for sts in sets]
+    notes.problems += set_actions.without_leader(spec, actions)
+    # One of three members down in maintenance leaves none to spare.
+    if "maintenance_spends_budget" not in origins and any(each.leader for _, each in actions):
+        spec = spec.but(maintenance_spends_budget=True)
 
     members = tuple(
         Member(
@@ -136,8 +155,9 @@ def scope_of(state: State, snapshot: Snapshot, now: datetime) -> Scope:
             *_max_unavailable(spec, origins, sts, notes),
             maintenance=in_maintenance,
             exempt=spec.auto and sts.change is None,
+            actions=own_actions,
         )
-        for sts in sets
+        for sts, own_actions in actions
     )
     group = targeted[0].group if targeted else None
     leased = Target(namespace=spec.namespace, kind="group", name=group) if group else spec.target
@@ -178,6 +198,8 @@ def _annotated_defaults(spec: StatefulSetSpec, sets: list[StatefulSet], notes: S
             notes.problems.append(_unusable_spec(sts, error))
             continue
         for name, value in policy.given().items():
+            if name in set_actions.FIELDS:
+                continue
             first, giver = merged.setdefault(name, (value, sts.name))
             if first != value:
                 notes.problems.append(

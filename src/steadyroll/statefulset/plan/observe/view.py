@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
-from steadyroll.core.lease import Attempt, Entry, Holder, Lease
+from steadyroll.core.lease import Attempt, Drain, Entry, Holder, Lease
 from steadyroll.core.lookups import LeaseNamed
 from steadyroll.model.names import split_pod_name
 from steadyroll.model.spec import StatefulSetSpec
@@ -12,6 +12,7 @@ from steadyroll.statefulset.ledger import Ledger, SetLedger
 from steadyroll.statefulset.plan.observe.deleted_sets import deleted_sets
 from steadyroll.statefulset.plan.observe.entries import available_at, is_successor, scaled_away_until
 from steadyroll.statefulset.plan.observe.ledger import is_abandoned, is_observed, is_outdated
+from steadyroll.statefulset.plan.observe.replacements import owes_after
 from steadyroll.statefulset.plan.observe.scope import Member, Scope
 from steadyroll.statefulset.snapshot import Pod, Snapshot, StatefulSet
 from steadyroll.statefulset.state import State
@@ -34,13 +35,16 @@ class Replica:
     outdated: bool = False
     # It has a pod on the target revision, or is about to get one in place of such a pod.
     updated: bool = False
-    # Ready, and not terminating.
+    # Ready, and not terminating. A replacement must also have passed `after` and its checks.
     serving: bool = False
     available: bool = False
     holds_slot: bool = False
     # For a serving pod: when it becomes available, and when it also gives up its slot. None once past.
     available_at: datetime | None = None
     free_at: datetime | None = None
+    drain: Drain | None = None
+    # The hook `after` has yet to pass on it, or on its replacement.
+    owes_after: bool = False
 
     @property
     def own_entry(self) -> Entry | None:
@@ -100,6 +104,10 @@ class SetView:
     @cached_property
     def skipped(self) -> list[Replica]:
         return [replica for replica in self.replicas if replica.excused and not (replica.updated or replica.attempt)]
+
+    @cached_property
+    def drained(self) -> list[Replica]:
+        return [replica for replica in (*self.replicas, *self.surplus) if replica.drain]
 
     def blockers(self, replica: Replica) -> list[Replica]:
         """Under OrderedReady, the pods that keep Kubernetes from creating this one."""
@@ -165,6 +173,10 @@ class View:
     def deleted(self) -> list[str]:
         return deleted_sets(self.ledger, self.scope)
 
+    def followers_left(self, owner: SetView) -> bool:
+        """Whether the set has a pod to replace that is not the leader."""
+        return any(replica.name != self.ledger.leader for replica in owner.remaining)
+
     def unknown(self, pods: tuple[str, ...]) -> tuple[str, ...]:
         """Those that no targeted set has, nor had when it was deleted."""
         seen = {name: range(*self.ledger.sets[name].ordinals_seen or (0, 0)) for name in self.deleted}
@@ -175,6 +187,7 @@ class View:
         sts, set_ledger, now = member.sts, self.ledger.sets[member.name], self.now
         attempts = {attempt.pod: attempt for attempt in self.ledger.attempts}
         entries = {entry.pod: entry for entry in self.ledger.entries}
+        drains = {drain.pod: drain for drain in self.ledger.drains}
         # Until the images are written, or the restart has its cutoff, every pod is as good as outdated.
         all_outdated = (bool(self.spec.images) and not set_ledger.images_written) or (
             self.state.restart_needs_cutoff and not self.snapshot.fresh
@@ -190,7 +203,11 @@ class View:
             each = Replica(
                 name, ordinal, pod, attempts.get(name), entry, name in member.maintenance, member.leaves_alone(name)
             )
-            each.holds_slot = entry is not None
+            each.holds_slot, each.drain = entry is not None, drains.get(name)
+            if each.drain or entry:
+                each.owes_after = (
+                    member.has_after(each.drain) if each.drain else bool(entry and owes_after(entry, member, pod))
+                )
             if pod is None:
                 return each
             if unrestored:
@@ -202,7 +219,10 @@ class View:
             each.outdated = not each.updated
             if each.outdated and member.below_partition(ordinal) and not is_abandoned(pod, sts, set_ledger, self.spec):
                 each.excused = each.partitioned = True
-            if pod.ready:
+            if each.drain:
+                # It is removed as the serving pod that it was, whatever the drain did to it. No other turn begins.
+                each.serving = each.available = not each.drain.stays
+            elif pod.ready and not (entry and entry.held_back):
                 since = entry.ready_at if entry else None
                 available = since + sts.min_ready if since else available_at(pod, sts)
                 free = since + member.soak if since else available

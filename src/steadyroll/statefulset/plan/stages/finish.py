@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from steadyroll.core.messages import counted, hold, listed
 from steadyroll.model.reasons import Reason
+from steadyroll.statefulset.plan.checks import wait_for_checks
 from steadyroll.statefulset.plan.close import clean_up, close
 from steadyroll.statefulset.plan.explain.waiting import wait_for
 from steadyroll.statefulset.plan.observe.deleted_sets import wait_for_deleted_set
 from steadyroll.statefulset.plan.observe.view import Replica, StepWithLedger, View
+from steadyroll.statefulset.plan.stages.stall import or_stalled
 from steadyroll.statefulset.steps import Step
 
 
@@ -19,6 +21,10 @@ def finish(view: View) -> Step | StepWithLedger:
     # Its pods may be outdated.
     if view.deleted and view.spec.group:
         return wait_for_deleted_set(view.deleted[0], view.ledger, view.scope)
+
+    ends = view.replaced and not _deferred_for(view) and not (view.rolling_back and not view.spec.undo)
+    if ends and (failing := or_stalled(view, wait_for_checks(view))):
+        return failing
 
     ledger = view.ledger
     for owner in view.rolled:
@@ -35,8 +41,7 @@ def _end(view: View) -> Step | StepWithLedger:
         but = f", but for {listed(left)}, in maintenance or in a paused set: an undo restores the rest" * bool(left)
         message = f"{target} is back on its former revision{but}. The stall that caused this: {view.ledger.rollback}"
         return close(view, Reason.ROLLED_BACK, message)
-    held_back = [replica for replica in skipped if replica.in_maintenance]
-    if held_back and _waits_for_maintenance(view, held_back):
+    if held_back := _deferred_for(view):
         return clean_up(view, hand_back=False) or _defer(view, [replica.name for replica in held_back])
     if skipped:
         outdated = listed([replica.name for replica in skipped if replica.outdated])
@@ -63,11 +68,12 @@ def _for_the_rest(view: View, skipped: list[Replica]) -> str:
     return "Only another restart replaces the rest."
 
 
-def _waits_for_maintenance(view: View, held_back: list[Replica]) -> bool:
+def _deferred_for(view: View) -> list[Replica]:
     """A set that is left on OnDelete would take a `helm upgrade` and roll nothing, so its rollout stays open."""
+    held_back = [replica for owner in view.targeted for replica in owner.skipped if replica.in_maintenance]
     chosen = view.spec.wait_for_maintenance
     kept_on_delete = any(owner.sts.taken_over for owner in view.rolled) and any(each.outdated for each in held_back)
-    return kept_on_delete if chosen is None else chosen
+    return held_back if (kept_on_delete if chosen is None else chosen) else []
 
 
 def _defer(view: View, held_back: list[str]) -> StepWithLedger:

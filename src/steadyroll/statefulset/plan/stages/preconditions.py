@@ -7,12 +7,13 @@ from steadyroll.core.messages import hold, listed
 from steadyroll.core.permissions import Feature, Permission, missing_permission
 from steadyroll.core.steps import Hold
 from steadyroll.model import keys
+from steadyroll.model.actions import Workflow
 from steadyroll.model.base import quoted
 from steadyroll.model.names import split_pod_name
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.lookups import ClaimExists, EventsOf, Query, RolloutOperator
 from steadyroll.statefulset.plan.gates import NO_ADDRESS
-from steadyroll.statefulset.plan.observe import victoria_metrics
+from steadyroll.statefulset.plan.observe import set_actions, victoria_metrics
 from steadyroll.statefulset.plan.observe.view import SetView, StageResult, View
 from steadyroll.statefulset.plan.stages.edit import edit_for
 from steadyroll.statefulset.plan.stages.owed import next_owed_pod
@@ -39,6 +40,9 @@ def _unreadable(view: View) -> Hold | None:
     problems = list(view.scope.notes.problems)
     for owner in view.rolled:
         sts = owner.sts
+        if owner.member.actions is not set_actions.NONE:
+            forbidden = set_actions.forbidden_queues(owner.member.actions, view.snapshot)
+            problems += (f"StatefulSet {sts.name} cannot be rolled. {each}" for each in forbidden)
         if sts.strategy.type not in ("OnDelete", "RollingUpdate"):
             problems.append(
                 f"StatefulSet {sts.name} has the update strategy {quoted(sts.strategy.type)}, which steadyroll does "
@@ -119,7 +123,8 @@ def _rollout_operator(view: View, each: SetView) -> str | None:
 
 def _missing_prerequisite(view: View) -> Hold | None:
     """Finds out at the start what would stop the rollout halfway."""
-    needed = list(dict.fromkeys(each for owner in view.rolled for each in _needs(view, owner)))
+    needs = [each for owner in view.rolled for each in _needs(view, owner)]
+    needed = list(dict.fromkeys(needs + _needed_for_actions(view)))
     for (feature, permission), may in zip(
         needed, view.snapshot.lookup_all(CanI(permission) for _, permission in needed), strict=True
     ):
@@ -131,6 +136,13 @@ def _missing_prerequisite(view: View) -> Hold | None:
     if gated and view.snapshot.lookup(Query(view.spec.gates[0].prometheus)).outcome == "no address":
         return NO_ADDRESS
     return None
+
+
+def _needed_for_actions(view: View) -> list[tuple[Feature, Permission]]:
+    if not any(owner.remaining or view.spec.undo for owner in view.rolled):
+        return []
+    actions = (action for owner in view.sets for _, action in owner.member.actions.all_actions())
+    return [each for action in actions if not isinstance(action, Workflow) for each in permissions.needed_for(action)]
 
 
 def _needs(view: View, owner: SetView) -> list[tuple[Feature, Permission]]:

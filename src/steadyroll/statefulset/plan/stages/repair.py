@@ -1,7 +1,10 @@
 """Replaces broken pods first, even at maxUnavailable: that is how a fix or a revert reaches them."""
 
+from steadyroll.core.ledger import ATTEMPT_DEADLINE
 from steadyroll.statefulset.plan.guards import REPAIR_GUARDS
-from steadyroll.statefulset.plan.observe.view import Replica, StageResult, View
+from steadyroll.statefulset.plan.leader import hand_over, wait_for_step_down
+from steadyroll.statefulset.plan.observe.asking import leaders_among, ready_pods
+from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View
 from steadyroll.statefulset.plan.pick import pick
 from steadyroll.statefulset.steps import Remove
 
@@ -17,10 +20,24 @@ def held_repair(view: View) -> StageResult:
 
 def _repair_results(view: View) -> list[StageResult]:
     return [
-        pick(view, owner, broken, REPAIR_GUARDS)
+        _unless_it_leads(view, owner, pick(view, owner, broken, REPAIR_GUARDS))
         for owner in view.rolled
         if (broken := [replica for replica in owner.unsettled if is_broken(view, replica)])
     ]
+
+
+def _unless_it_leads(view: View, owner: SetView, answer: StageResult) -> StageResult:
+    """A replacement that fails a check is still Ready, and so it may lead."""
+    if not (isinstance(answer, Remove) and view.scope.has_actions):
+        return answer
+    going = {pod.pod for pod in answer.pods}
+    ready = [(member, pod) for member, pod in ready_pods([owner.member]) if pod.name in going]
+    asks = owner.member.actions.action("stepDown") and not view.snapshot.answered
+    leaders = leaders_among(view.snapshot, ready) if asks else []
+    leader = next((each for each in owner.unsettled if each.name in leaders), None)
+    if leader and (handing_over := wait_for_step_down(view) or hand_over(view, owner, leader)):
+        return handing_over
+    return answer.but(expires_at=view.now + ATTEMPT_DEADLINE) if ready else answer
 
 
 def is_broken(view: View, replica: Replica) -> bool:
@@ -28,5 +45,8 @@ def is_broken(view: View, replica: Replica) -> bool:
     pod = replica.pod
     if pod is None or replica.excused or not replica.outdated or replica.serving:
         return False
+    # Any other pod that fails a check stays, since the check may be what is wrong.
+    if replica.own_entry and replica.own_entry.held_back:
+        return True
     unready_for = view.now - view.ledger.unready.get(pod.uid, view.now)
     return pod.never_ready or pod.trouble is not None or unready_for >= view.spec.ready_timeout

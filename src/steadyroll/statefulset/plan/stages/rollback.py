@@ -41,7 +41,7 @@ def begin_rollback(view: View, revisions: Mapping[str, str], cause: str) -> Stag
             )
             return close(view, Reason.NO_FORMER_REVISION, message if view.spec.undo else f"{cause} {message}")
     entries = tuple(entry.but(waiting_since=view.now) for entry in view.ledger.entries)
-    ledger = view.ledger.but(rollback=cause, gate=None, entries=entries)
+    ledger = view.ledger.but(rollback=cause, gate=None, check=None, tries=(), entries=entries)
     for owner in view.targeted:
         ledger = ledger.with_set(owner.name, target_moved=False)
         if former := revisions.get(owner.name):

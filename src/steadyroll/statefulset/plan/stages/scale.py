@@ -6,7 +6,7 @@ from steadyroll.statefulset.plan.guards import SCALE_DOWN_GUARDS
 from steadyroll.statefulset.plan.observe.view import Replica, StageResult, View
 from steadyroll.statefulset.plan.pick import pick
 from steadyroll.statefulset.plan.stages.owed import create
-from steadyroll.statefulset.plan.stages.remove import or_stalled
+from steadyroll.statefulset.plan.stages.stall import or_stalled
 
 _ALLOW = "or start a rollout with createBlockedPods"
 
@@ -36,6 +36,9 @@ def scale_down(view: View) -> StageResult:
             return hold(reason, f"Waiting until {replica.name} has stopped, to finish the scale-down.")
         if owner.sts.deletes_claims_when_scaled and owner.sts.claim_templates:
             way = ", or set whenScaled to Retain: steadyroll removes no pod whose claims would go with it"
+            return _blocked(f"remove {replica.name}", down[0], way)
+        if view.scope.has_actions:
+            way = ": steadyroll scales down no set that has checks, a leader or hooks"
             return _blocked(f"remove {replica.name}", down[0], way)
         if not view.spec.create_blocked_pods:
             return _blocked(f"remove {replica.name}", down[0], f", {_ALLOW}")

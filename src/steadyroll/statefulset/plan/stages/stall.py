@@ -6,6 +6,7 @@ from typing import assert_never
 from steadyroll.core.messages import hold
 from steadyroll.core.steps import Hold
 from steadyroll.model.durations import format_duration
+from steadyroll.model.progress import Phase
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.lookups import EventsOf
 from steadyroll.statefulset.plan.close import close
@@ -18,7 +19,8 @@ from steadyroll.statefulset.plan.explain.causes import (
     not_created,
     see,
 )
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View
+from steadyroll.statefulset.plan.explain.hooks import held_back
+from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, StepWithLedger, View
 from steadyroll.statefulset.plan.stages.repair import is_broken
 from steadyroll.statefulset.plan.stages.rollback import begin_rollback, formers
 
@@ -66,6 +68,25 @@ def on_stall(view: View, fact: str, waiting: Hold) -> StageResult:
             assert_never(view.spec.on_stall)
 
 
+def or_stalled(view: View, answer: StageResult) -> StageResult:
+    """Does what `onStall` says about a gate, a check, a handover or a hook that is past its timeout."""
+    step = answer.step if isinstance(answer, StepWithLedger) else answer
+    if (
+        isinstance(step, Hold)
+        and Reason(step.reason).phase is Phase.STALLED
+        and not (view.spec.on_stall == "rollback" and _fix_is_untried(view))
+        and (result := on_stall(view, step.message, step))
+    ):
+        return answer if result is step else result
+    return answer
+
+
+def _fix_is_untried(view: View) -> bool:
+    """Someone has changed the template since the last replacement, so the stall says nothing against theirs."""
+    moved = [owner for owner in view.rolled if owner.set_ledger.target_moved and owner.set_ledger.replaced]
+    return bool(moved) and all(each.outdated or not each.serving for owner in moved for each in owner.replicas)
+
+
 def is_overdue(view: View, owner: SetView, replica: Replica) -> bool:
     entry = replica.entry
     # An outdated replacement says nothing about the target, and is a case for a repair.
@@ -86,6 +107,8 @@ def _explain(view: View, owner: SetView, replica: Replica) -> tuple[str, str]:
     if is_missing(owner, replica) and (known := not_created(view, owner, replica)):
         return f"{replica.name} is not back {timeout}. {known.message}", ""
     fact = f"{replica.name} is still {condition(replica.pod)} {timeout}.{cause(view, replica)}"
+    if waiting := held_back(view, owner, replica):
+        fact += f" {waiting.message}"
     if replica.pod is None and (blockers := owner.blockers(replica)):
         fact += f" Under OrderedReady, Kubernetes waits for {blockers[0].name} first."
     # Such as its failure to update a lower pod, which it gets to first.

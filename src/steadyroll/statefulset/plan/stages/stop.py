@@ -6,6 +6,7 @@ from steadyroll.core.state import PauseRequest
 from steadyroll.core.steps import Hold, Pause
 from steadyroll.model import keys
 from steadyroll.model.reasons import Reason
+from steadyroll.statefulset.plan.after import after_owed
 from steadyroll.statefulset.plan.close import close, wait_for_controller, would_restart
 from steadyroll.statefulset.plan.observe.view import StageResult, View
 
@@ -55,4 +56,7 @@ def _release(view: View) -> StageResult:
                 f"Handing {owner.name} back would make Kubernetes restart {listed(pods)}. Start a rollout to update "
                 "them, or revert the template, and the strategy is handed back.",
             )
+    if owed := after_owed(view):
+        message = f"hooks.after has not passed on {listed(owed)}. Fix the pod or the hook, and release again."
+        return close(view, Reason.RELEASE_REFUSED, message)
     return close(view, Reason.RELEASED, f"{view.spec.target} has its own strategy, and no pod is owed.")

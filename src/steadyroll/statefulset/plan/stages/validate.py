@@ -1,12 +1,13 @@
 """Ends a rollout whose target or input is wrong, before it touches anything."""
 
 from steadyroll.core.messages import done, listed
+from steadyroll.model import keys
 from steadyroll.model.base import quoted, suggestion
 from steadyroll.model.names import pod_names
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.lookups import Query
 from steadyroll.statefulset.plan.close import close
-from steadyroll.statefulset.plan.observe import victoria_metrics
+from steadyroll.statefulset.plan.observe import set_actions, victoria_metrics
 from steadyroll.statefulset.plan.observe.view import StageResult, View
 
 
@@ -29,7 +30,7 @@ def validate(view: View) -> StageResult:
                 "another cluster: give each cluster its own task queue.",
             )
     problem = _unusable_images(view) or (
-        view.ledger.lease_id is None and (_unknown_pods(view) or _rejected_query(view))
+        view.ledger.lease_id is None and (_unknown_pods(view) or _unusable_actions(view) or _rejected_query(view))
     )
     return close(view, Reason.INVALID_INPUT, problem) if problem else None
 
@@ -56,6 +57,22 @@ def _unknown_pods(view: View) -> str | None:
         if unknown := view.unknown(pod_names(pods, given.name)):
             return f"{field}: {given.target} has no pod {listed(unknown)}. Name pods that it has."
     return None
+
+
+def _unusable_actions(view: View) -> str | None:
+    given = view.state.spec
+    for owner in view.sets:
+        for field in set_actions.overridden(owner.sts, given):
+            return (
+                f"{field}: StatefulSet {owner.name} has it in {keys.SPEC}, and input can neither replace that nor "
+                "switch it off. Leave it out, or edit the annotation."
+            )
+    if "followers" in given.pause_after and not any(each.member.actions.leader for each in view.sets):
+        unreadable = any(each.member.actions is set_actions.UNREADABLE for each in view.sets)
+        return (
+            None if unreadable else f"pauseAfter: followers needs leader, which {given.target} does not have. Give one."
+        )
+    return next(set_actions.forbidden_queues(given, view.snapshot), None)
 
 
 def _rejected_query(view: View) -> str | None:
