@@ -6,7 +6,7 @@ READY := .venv/.ready
 # The tests start some hundred processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench chaos simulate histories manifests docs alerts image-steps checkout
+.PHONY: demo test test-node node lint bench chaos simulate histories manifests docs alerts image-steps checkout
 
 demo: $(READY)
 	$(BIN)/steadyroll demo
@@ -14,6 +14,13 @@ demo: $(READY)
 # More processes than cores, since end-to-end tests mostly wait. GOGC trades the servers' memory for time.
 test: $(READY)
 	GOGC=400 $(BIN)/pytest -n 4 $(ARGS)
+
+# Both run as root, so they write no bytecode or test cache into the checkout.
+test-node: $(READY)
+	GOGC=400 PYTHONDONTWRITEBYTECODE=1 $(BIN)/python -m tests.node -p no:cacheprovider $(ARGS)
+
+node: $(READY)
+	GOGC=400 PYTHONDONTWRITEBYTECODE=1 $(BIN)/python -m tests.node.hold $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from steadyroll.sandbox.api import SandboxApi
-from steadyroll.sandbox.control_plane import ControlPlane
+from steadyroll.sandbox.control_plane import ControlPlane, RealNodes
 from steadyroll.sandbox.errors import SandboxError
 from steadyroll.sandbox.process import temporary_folder
 from steadyroll.sandbox.programs import program
@@ -35,6 +35,7 @@ class Sandbox:
         temporal_on_disk: bool = False,
         max_unavailable_gate: bool = False,
         api_server_flags: Sequence[str] = (),
+        real_nodes: RealNodes | None = None,
     ) -> AsyncIterator["Sandbox"]:
         """Run a new sandbox. With `temporal_on_disk`, workflows survive `temporal.restart()`."""
         for name in ("temporal", "etcd", "kube-apiserver", "kube-controller-manager", "kubectl"):
@@ -45,7 +46,10 @@ class Sandbox:
             temporal = await stack.enter_async_context(TemporalServer.start(database=database, durable=False, ui=ui))
             plane = await stack.enter_async_context(
                 ControlPlane.start(
-                    folder / "kubeconfig", max_unavailable_gate=max_unavailable_gate, api_server_flags=api_server_flags
+                    folder / "kubeconfig",
+                    max_unavailable_gate=max_unavailable_gate,
+                    api_server_flags=api_server_flags,
+                    real_nodes=real_nodes,
                 )
             )
             (folder / "bin").mkdir()

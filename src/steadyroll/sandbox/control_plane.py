@@ -27,6 +27,15 @@ CONTROLLERS = (
 
 
 @dataclass(frozen=True)
+class RealNodes:
+    """For a caller that runs real kubelets: where their pods reach the API server, and what else they need."""
+
+    address: str
+    port: int
+    controller_flags: Sequence[str]
+
+
+@dataclass(frozen=True)
 class ControlPlane:
     api_server: Child
     access: Access
@@ -34,14 +43,22 @@ class ControlPlane:
     @classmethod
     @asynccontextmanager
     async def start(
-        cls, kubeconfig: Path, *, max_unavailable_gate: bool = False, api_server_flags: Sequence[str] = ()
+        cls,
+        kubeconfig: Path,
+        *,
+        max_unavailable_gate: bool = False,
+        api_server_flags: Sequence[str] = (),
+        real_nodes: RealNodes | None = None,
     ) -> AsyncIterator["ControlPlane"]:
         """Write an administrator's `kubeconfig`, and keep data and logs in its folder."""
         folder = kubeconfig.parent
         env = bare_environment(folder)
         # etcd 3.4 cannot serve streaming lists.
         gates = f"--feature-gates=WatchList=false,MaxUnavailableStatefulSet={str(max_unavailable_gate).lower()}"
-        etcd_port, port, token = free_port(), free_port(), secrets.token_hex()
+        etcd_port, token = free_port(), secrets.token_hex()
+        address, port = (real_nodes.address, real_nodes.port) if real_nodes else (LOOPBACK, free_port())
+        if not real_nodes:
+            api_server_flags = ["--disable-admission-plugins=ServiceAccount", *api_server_flags]
         (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
 
         with ExitStack() as running:
@@ -51,20 +68,23 @@ class ControlPlane:
                 return running.enter_context(Child(name, command, log=folder / f"{name}.log", env=env, cwd=folder))
 
             etcd = await run("etcd", *_etcd_flags(etcd_port))
-            await etcd.wait_until(lambda: _listens(etcd_port))
+            await etcd.wait_until(lambda: _listens(LOOPBACK, etcd_port))
 
-            api_server = await run("kube-apiserver", *_api_server_flags(port, etcd_port), gates, *api_server_flags)
-            await api_server.wait_until(lambda: _listens(port))  # by then it has written its certificate
-            access = Access(f"https://{LOOPBACK}:{port}", token, (folder / "certs/apiserver.crt").read_text())
+            flags = _api_server_flags(address, port, etcd_port)
+            api_server = await run("kube-apiserver", *flags, gates, *api_server_flags)
+            await api_server.wait_until(lambda: _listens(address, port))  # by then it has written its certificate
+            access = Access(f"https://{address}:{port}", token, (folder / "certs/apiserver.crt").read_text())
             access.write(kubeconfig)
             plane = cls(api_server, access)
             await api_server.wait_until(plane._serves)
 
-            controllers = await run("kube-controller-manager", *_controller_flags(kubeconfig), gates)
-            simulator = [sys.executable, "-P", "-m", "steadyroll.sandbox.kubelet", str(kubeconfig)]
-            kubelet = running.enter_context(Child("The kubelet", simulator, log=folder / "kubelet.log"))
+            flags = [*_controller_flags(kubeconfig), *(real_nodes.controller_flags if real_nodes else ())]
+            controllers = await run("kube-controller-manager", *flags, gates)
+            if not real_nodes:
+                simulator = [sys.executable, "-P", "-m", "steadyroll.sandbox.kubelet", str(kubeconfig)]
+                kubelet = running.enter_context(Child("The kubelet", simulator, log=folder / "kubelet.log"))
+                await kubelet.wait_until(lambda: plane._has(f"/api/v1/nodes/{NODE}"))
             await controllers.wait_until(lambda: plane._has("/api/v1/namespaces/default/serviceaccounts/default"))
-            await kubelet.wait_until(lambda: plane._has(f"/api/v1/nodes/{NODE}"))
             yield plane
 
     async def restart_api_server(self) -> None:
@@ -83,9 +103,9 @@ class ControlPlane:
             return False
 
 
-async def _listens(port: int) -> bool:
+async def _listens(address: str, port: int) -> bool:
     try:
-        _, writer = await asyncio.open_connection(LOOPBACK, port)
+        _, writer = await asyncio.open_connection(address, port)
     except OSError:
         return False
     writer.close()
@@ -105,11 +125,11 @@ def _etcd_flags(port: int) -> list[str]:
     ]
 
 
-def _api_server_flags(port: int, etcd_port: int) -> list[str]:
+def _api_server_flags(address: str, port: int, etcd_port: int) -> list[str]:
     return [
         f"--etcd-servers=http://{LOOPBACK}:{etcd_port}",
-        f"--bind-address={LOOPBACK}",
-        f"--advertise-address={LOOPBACK}",
+        f"--bind-address={address}",
+        f"--advertise-address={address}",
         f"--secure-port={port}",
         "--cert-dir=certs",
         "--token-auth-file=tokens.csv",
@@ -119,7 +139,6 @@ def _api_server_flags(port: int, etcd_port: int) -> list[str]:
         "--service-account-signing-key-file=certs/apiserver.key",
         "--service-cluster-ip-range=10.96.0.0/16",
         "--endpoint-reconciler-type=none",
-        "--disable-admission-plugins=ServiceAccount",
     ]
 
 

@@ -43,9 +43,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "steadyroll"
 
 
-async def program(name: str) -> Path:
-    """The path of one of `PACKAGES`. Only the first call on a machine needs the network."""
-    package = PACKAGES[name]
+async def program(name: str, package: Package | None = None) -> Path:
+    """The path of one of `PACKAGES`, or of a program in `package`. Only a machine's first call needs the network."""
+    package = package or PACKAGES[name]
     prefix = cache_folder() / f"{package.name}-{package.version}"
     if not _settled(prefix):
         try:
