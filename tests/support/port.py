@@ -8,8 +8,8 @@ from tests.support.waiting import until
 
 
 class Port:
-    def __init__(self):
-        self.address = f"{LOOPBACK}:{free_port()}"
+    def __init__(self, address=None):
+        self.address = address or f"{LOOPBACK}:{free_port()}"
         self.flag = f"--listen={self.address}"
 
     async def get(self, path):
