@@ -107,7 +107,7 @@ async def _rollout_operator(api: Api, namespace: str) -> list[Check]:
     """Says nothing in a namespace that does not rely on it."""
     unchecked = set[str]()
     reliance = await reliance_on_operator(api, namespace, None, unchecked)
-    checks = [Check("rollout-operator", "ok" if reliance.running else "off", each) for each in reliance.messages]
+    checks = [Check("rollout-operator", "ok" if reliance.served else "off", each) for each in reliance.messages]
     if unchecked:
         checks.append(Check("rollout-operator", "skip", f"You may not {', '.join(sorted(unchecked))}."))
     return checks

@@ -13,7 +13,7 @@ from steadyroll.kube.kinds import DEPLOYMENTS, SETS, Kind
 from steadyroll.kube.parse import workload_fields
 from steadyroll.kube.reads import rollout_operator
 from steadyroll.model import keys
-from steadyroll.statefulset.rollout_operator import Use, uses_of
+from steadyroll.statefulset.rollout_operator import Use, ignored_keys, uses_of
 
 T = TypeVar("T")
 
@@ -23,7 +23,8 @@ _ZONE_BUDGETS = Kind("rollout-operator.grafana.com/v1", "zoneawarepoddisruptionb
 @dataclass(frozen=True)
 class Reliance:
     messages: tuple[str, ...] = ()
-    running: bool = False
+    # The operator runs, and ignores none of it.
+    served: bool = False
 
 
 async def reliance_on_operator(
@@ -51,7 +52,13 @@ async def reliance_on_operator(
             way = f"steadyroll does not, so keep Deployment {operator}."
         else:
             way = "It is not running here, and steadyroll does not do that. Restore it, or remove the setting."
-    return Reliance(tuple(f"{fact} {way}" for fact in facts), running=bool(operator))
+    ignored = [
+        f"rollout-operator ignores {listed(found)} on {each.name}, which lacks the label {keys.ROLLOUT_GROUP}. "
+        "Restore the label, or remove the setting."
+        for each in workloads
+        if (found := ignored_keys(each))
+    ]
+    return Reliance((*(f"{fact} {way}" for fact in facts), *ignored), served=bool(operator) and not ignored)
 
 
 def reliance_facts(workloads: Sequence[Workload], zone_budgets: Sequence[str]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from steadyroll.core.snapshot import Workload
+from steadyroll.model import keys
 
 
 class Use(NamedTuple):
@@ -33,3 +34,10 @@ def uses_of(workload: Workload) -> list[Use]:
         *(Use(key, service) for key, service in _LABELS.items() if labels.get(key, "0") not in ("0", "0s")),
         *(Use(key, service) for key, service in _ANNOTATIONS.items() if annotations.get(key)),
     ]
+
+
+def ignored_keys(workload: Workload) -> list[str]:
+    """The operator reads these annotations only from sets that have its label."""
+    if keys.ROLLOUT_GROUP in workload.labels:
+        return []
+    return [key for key in _ANNOTATIONS if workload.annotations.get(key)]

@@ -35,3 +35,8 @@ async def test_plan_and_doctor_name_what_only_the_operator_does(cli, cluster):
     plan = await cli.json("plan", "group/ingester", "--restart", exits=1)
     assert plan["outcome"]["reason"] == "OtherDriver"
     assert all("keep Deployment operator" in each for each in plan["warnings"])
+
+    await cluster.label("zone-b", {"rollout-group": None})
+    ignored = [each for each in await cli.json("doctor") if each["subject"] == "rollout-operator"][-1]
+    assert ignored["result"] == "off"
+    assert f"ignores {LEADER} on zone-b" in ignored["message"]

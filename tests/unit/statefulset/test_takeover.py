@@ -134,9 +134,11 @@ def test_rollout_operator_blocks_only_its_own_sets(label, operator, removed):
     assert world.removes() == removed
 
 
-def test_nobody_is_told_to_remove_a_rollout_operator_that_the_set_needs():
+def test_nobody_is_told_to_remove_a_rollout_operator_that_another_zone_needs():
     leader = "grafana.com/rollout-downscale-leader"
-    world = World(statefulset(*olds(2), labels={"rollout-group": "g"}, annotations={leader: "zone-a"}))
+    zone_a = statefulset(*olds(2), name="a", labels={"rollout-group": "g"})
+    zone_b = statefulset(*olds(2), name="b", labels={"rollout-group": "g"}, annotations={leader: "a"})
+    world = World(zone_a, zone_b, name="a")
     world.lookup_results[RolloutOperator] = "op"
     assert world.says(Reason.OTHER_DRIVER, leader)
     assert "Remove" not in world.progress.message

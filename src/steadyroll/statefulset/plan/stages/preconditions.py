@@ -113,8 +113,9 @@ def _rollout_operator(view: View, each: SetView) -> str | None:
     if keys.ROLLOUT_GROUP not in each.sts.labels or not (name := view.snapshot.lookup(RolloutOperator())):
         return None
     way = "Remove that operator or the label"
-    if uses := [use.key for use in uses_of(each.sts)]:
-        way = f"The set needs that operator for {listed(uses)}, so leave it to the operator"
+    # A zone that the others follow has no such key of its own.
+    if uses := sorted({use.key for zone in view.sets for use in uses_of(zone.sts)}):
+        way = f"Its group needs that operator and the label for {listed(uses)}, so leave it to the operator"
     return (
         f"{each.name} is labelled {keys.ROLLOUT_GROUP}, so rollout-operator (Deployment {name}) may be rolling it, "
         f"without the delay. {way}, {_IGNORE}."
