@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 from itertools import pairwise
 
 from tests.support.audit import Audit
@@ -18,7 +19,11 @@ class Judge:
         self.by_pod = defaultdict(list)
         for event in events:
             self.by_pod[event.pod].append(event)
-        self.removals = [removal for removal in Audit(events).removals if self._is_ours(removal.event)]
+        self.removals = [
+            replace(removal, serving=False) if removal.event.uid in story.repairs else removal
+            for removal in Audit(events).removals
+            if self._is_ours(removal.event)
+        ]
         self.ours = {id(removal.event) for removal in self.removals}
         # The last step of a scale-down has no replacement, and is no matter of revisions or the budget.
         self.replacements = [removal for removal in self.removals if self._expected(removal.event)]

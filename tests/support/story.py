@@ -52,6 +52,8 @@ class Story:
     decided: dict[str, float] = field(default_factory=dict)
     checked: dict[str, float] = field(default_factory=dict)
     outside: set[str] = field(default_factory=set)
+    # Pods that were Ready when they went, but had not passed their checks or `after`, and so did not serve.
+    repairs: set[str] = field(default_factory=set)
     revisions: dict[str, str] = field(default_factory=dict)
     # The pods that a `restart` may replace although they are updated.
     restartable: set[str] = field(default_factory=set)

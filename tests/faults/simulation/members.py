@@ -39,7 +39,7 @@ class Members:
             self._lead(self.cluster.pods[f"a-{self.setup.replicas - 1}"])
 
     def entered(self, pod):
-        if pod.state == "ready":
+        if pod.state == "ready" and self.setup.catch_up:
             self.lags.setdefault(pod.uid, [(-math.inf, self.loop.now + self.setup.catch_up)])
         if pod is self.leader and pod.state != "ready":
             self._lead(None)
@@ -120,8 +120,8 @@ class Members:
         if self.setup.step_down and others and pod is self.leader and self.led_since < attempt.started:
             self._note("handover", f"{pod.name} went while it had led since {self.led_since:.3f}")
         if self._is_repair(pod):
-            return
-        if not self.setup.hooks:
+            self.world.story.repairs.add(pod.uid)
+        elif not self.setup.hooks:
             self._judge_turn(attempt, pod)
         elif pod.uid not in self.drained:
             self._note("before", f"{pod.name} went undrained")

@@ -11,7 +11,9 @@ from steadyroll.backends import lookups
 from steadyroll.kube import pods
 from steadyroll.kube.kinds import PODS
 from steadyroll.statefulset.ledger import Ledger
-from steadyroll.statefulset.plan import planner
+from steadyroll.statefulset.plan import planner, turn
+from steadyroll.statefulset.plan.leader import wait_for_leader
+from steadyroll.statefulset.plan.lease_record import adopt
 from steadyroll.statefulset.plan.stages.lease import take_lease
 from steadyroll.statefulset.state import State
 from tests.faults.simulation.schedule import Move, Schedule, Setup
@@ -75,6 +77,28 @@ def _no_maintenance():
     return patch.object(State, "with_maintenance", lambda state, *_: state)
 
 
+def _no_checks():
+    return patch.object(turn, "wait_for_checks", lambda *_: None)
+
+
+def _no_handover():
+    return patch.object(turn, "hand_over", lambda *_: None)
+
+
+def _no_second_reading():
+    def trusting(view, pods):
+        return None if view.snapshot.answered else wait_for_leader(view, pods)
+
+    return patch.object(turn, "wait_for_leader", trusting)
+
+
+def _no_drain_on_the_lease():
+    return patch(
+        "steadyroll.statefulset.plan.stages.lease.adopt",
+        lambda view, ledger, record: adopt(view, ledger, record.but(drains=())),
+    )
+
+
 def _schedule(setup, *moves):
     return Schedule(setup, moves)
 
@@ -133,4 +157,16 @@ SAFEGUARDS = {
         _schedule(Setup(claims="Retain"), Move("delete_claim", "a-1")),
     ),
     "maintenance entry": Safeguard(_no_maintenance, "maintenance", _schedule(Setup(maintenance=("a-1",)))),
+    "checks": Safeguard(_no_checks, "checks", _schedule(Setup(checks=True, boot=3, delay=5), Move("lag", ("a-0", 28)))),
+    "handover": Safeguard(_no_handover, "handover", _schedule(Setup(leader="action", step_down=True))),
+    "second reading of the leader": Safeguard(
+        _no_second_reading,
+        "handover",
+        _schedule(Setup(replicas=2, leader="action", step_down=True), Move("elect", at="plan")),
+    ),
+    "drain on the Lease": Safeguard(
+        _no_drain_on_the_lease,
+        "after",
+        _schedule(Setup(hooks=True), Move("terminate", at="call"), Move("start", "release", at="call", after=1)),
+    ),
 }

@@ -7,7 +7,7 @@ from steadyroll.core.permissions import Permission
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset import lookups
 from steadyroll.statefulset.calls import Answer
-from tests.unit.statefulset.database import AFTER, CHECK, HOOKS, Database, annotated
+from tests.unit.statefulset.database import AFTER, CHECK, FAILED, HOOKS, Database, annotated
 from tests.unit.statefulset.world import disruption_budget, olds, statefulset
 
 DRAIN = {"workflow": {"type": "Drain", "taskQueue": "storage"}}
@@ -221,3 +221,16 @@ def test_a_missing_program_is_named_at_once():
     db = Database(2, HOOKS)
     db.answers(Answer(passed=False, said="container main has no program 'drain'", fault="missing"))
     db.says(Reason.HOOK_FAILING, "no program 'drain'")
+
+
+def test_a_new_template_replaces_a_ready_replacement_at_once_only_if_after_keeps_failing():
+    db = Database(2, AFTER)
+    db.removes()
+    db.comes_back("cache-1")
+    db.edit(update_revision="v3")
+    assert db.calls == ["after cache-1"]
+    db.answers(FAILED)
+    db.says(Reason.RUNNING_HOOK)
+    db.passes(10)
+    db.answers(FAILED)
+    assert db.removes() == ["cache-1"]

@@ -1,6 +1,7 @@
 """Replaces broken pods first, even at maxUnavailable: that is how a fix or a revert reaches them."""
 
 from steadyroll.core.ledger import ATTEMPT_DEADLINE
+from steadyroll.statefulset.plan.calls import is_lasting
 from steadyroll.statefulset.plan.guards import REPAIR_GUARDS
 from steadyroll.statefulset.plan.leader import hand_over, wait_for_step_down
 from steadyroll.statefulset.plan.observe.asking import leaders_among, ready_pods
@@ -46,7 +47,9 @@ def is_broken(view: View, replica: Replica) -> bool:
     if pod is None or replica.excused or not replica.outdated or replica.serving:
         return False
     # Any other pod that fails a check stays, since the check may be what is wrong.
-    if replica.own_entry and replica.own_entry.held_back:
-        return True
+    if (entry := replica.own_entry) and entry.held_back:
+        tries = view.ledger.tries_of("after", replica.name)
+        late = view.now >= (entry.waiting_since or view.now) + view.spec.ready_timeout
+        return entry.failing_check is not None or (tries is not None and is_lasting(tries)) or late
     unready_for = view.now - view.ledger.unready.get(pod.uid, view.now)
     return pod.never_ready or pod.trouble is not None or unready_for >= view.spec.ready_timeout
