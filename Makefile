@@ -6,7 +6,7 @@ READY := .venv/.ready
 # The tests start some hundred processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-node node lint bench chaos simulate histories manifests docs alerts image-steps checkout
+.PHONY: demo test test-node node lint bench bench-databases chaos simulate histories manifests docs alerts image-steps checkout
 
 demo: $(READY)
 	$(BIN)/steadyroll demo
@@ -31,6 +31,9 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --requirement bench/requirements.txt
 	$(BIN)/python -m bench $(ARGS)
+
+bench-databases: $(READY)
+	GOGC=400 PYTHONDONTWRITEBYTECODE=1 $(BIN)/python -m bench.databases $(ARGS)
 
 chaos: $(READY)
 	$(BIN)/python -m tests.faults.chaos $(ARGS)
