@@ -95,3 +95,15 @@ async def test_a_client_steers_a_rollout_on_a_worker_of_the_other_release(cluste
     audit = (await cluster.audit()).since(mark)
     assert audit.removed == ["cache-2", "cache-1", "cache-0"]
     audit.assert_max_unavailable(1, delay=0.1)
+
+    if old == "worker":
+        command = (
+            "start",
+            "sts/cache",
+            "--restart",
+            "--leader-selector=role=primary",
+            "--task-queue",
+            worker.task_queue,
+        )
+        refused = await cluster.run(sys.executable, "-c", CLI, *command, check=False)
+        assert (refused.returncode, "worker is too old" in refused.stderr) == (2, True), refused.stderr

@@ -250,7 +250,8 @@ def release(
 ) -> None:
     """Hand a set that was taken over back to Kubernetes.
 
-    It removes no pod, creates those that are owed, and refuses if handing back would restart one.
+    It removes no pod, creates those that are owed, undrains those that a terminated rollout left drained, and refuses
+    if handing back would restart one.
     """
 
     async def body() -> int:

@@ -24,6 +24,7 @@ from steadyroll.client import (
     Rollout,
     Rollouts,
     Spec,
+    StatefulSetSpec,
     Target,
     UnreachableError,
     WorkerDeploymentSpec,
@@ -129,10 +130,17 @@ async def _launch(
         code = await follower.run(target, follow)
     if restarts and code is ExitCode.OK and not following.detach and _restarted_no_version(follower.progress):
         raise Failure(ExitCode.FAILED, f"No version of {target} was restarted. The warnings above say why.")
+    if _is_too_old_for(spec, follower.progress):
+        print_message("The worker is too old for a leader or hooks. Upgrade it to 0.2.0 or later.")
     displaced = follower.progress and follower.progress.reason in DISPLACED
     if displaced and (way := await _in_the_way(rollouts, target, connection)):
         print_message(way)
     return code
+
+
+def _is_too_old_for(spec: Spec, progress: Progress | None) -> bool:
+    refused = progress and progress.reason == Reason.INVALID_INPUT and progress.worker_version is None
+    return bool(refused) and isinstance(spec, StatefulSetSpec) and spec.uses_actions
 
 
 def _restarted_no_version(progress: Progress | None) -> bool:

@@ -1,5 +1,6 @@
 """`plan`: reads the cluster, has the planner play the rollout through, and prints what it did."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -28,7 +29,7 @@ from steadyroll.kube.leases import read_lease
 from steadyroll.kube.statefulsets import read_pdbs, read_snapshot
 from steadyroll.kube.worker_deployments import read_versions
 from steadyroll.model import keys
-from steadyroll.model.actions import describe
+from steadyroll.model.actions import Exec, Http, Workflow, describe
 from steadyroll.model.durations import format_duration
 from steadyroll.model.spec import Policy
 from steadyroll.statefulset.plan.observe import set_actions
@@ -178,9 +179,20 @@ def _actions(member: Member, of: str) -> Iterator[tuple[str, str, str]]:
     for place, action in member.actions.all_actions():
         yield (
             f"{place}{of}",
-            describe(action) + asked.get(place, ""),
+            _in_full(action) + asked.get(place, ""),
             keys.SPEC if place in dict(own.all_actions()) else "input",
         )
+
+
+def _in_full(action: Http | Exec | Workflow) -> str:
+    """Unlike a message, this is shown only to someone who can read the annotation."""
+    match action:
+        case Http():
+            return f"{action.method.upper()} {action.path} on port {action.port}"
+        case Exec():
+            return f"exec {shlex.join(action.command)}"
+        case _:
+            return describe(action)
 
 
 def _why_skipped(view: View, pod: str) -> str:

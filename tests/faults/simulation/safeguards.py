@@ -86,8 +86,8 @@ def _no_handover():
 
 
 def _no_second_reading():
-    def trusting(view, pods):
-        return None if view.snapshot.answered else wait_for_leader(view, pods)
+    def trusting(view):
+        return None if view.snapshot.answered else wait_for_leader(view)
 
     return patch.object(turn, "wait_for_leader", trusting)
 

@@ -39,7 +39,7 @@ def test_with_none_or_several_no_serving_pod_goes(leaders, words):
     db.removes()
     db.leaders = leaders
     assert words in db.rolls(seconds=1000).message
-    assert (db.progress.reason, db.log) == (Reason.NO_LEADER, ["remove cache-2"])
+    assert (db.progress.reason, db.progress.leader, db.log) == (Reason.NO_LEADER, None, ["remove cache-2"])
 
 
 def test_a_step_down_that_does_nothing_is_repeated_with_each_candidate_and_stalls():

@@ -1,7 +1,6 @@
 """The leader is read afresh before each removal, and hands over before its own."""
 
 from collections import defaultdict
-from collections.abc import Collection
 from datetime import timedelta
 
 from steadyroll.core.messages import hold, listed
@@ -17,8 +16,8 @@ from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResu
 _SOON, _LATER = timedelta(milliseconds=250), timedelta(seconds=2)
 
 
-def wait_for_leader(view: View, pods: Collection[str]) -> StageResult:
-    """None if exactly one pod leads, and it is the one by which `pods` were chosen."""
+def wait_for_leader(view: View) -> StageResult:
+    """None if exactly one pod leads, and it is the one by which the pods were ordered."""
     if not (members := [member for member in view.scope.members if member.actions.leader]):
         return None
     asked = [
@@ -31,7 +30,7 @@ def wait_for_leader(view: View, pods: Collection[str]) -> StageResult:
     answers = ask_leader(view.snapshot, asked)
     leaders = [name for name, answer in answers.items() if answer.passed]
     if len(leaders) != 1:
-        return _unclear(view, answers, leaders, next(iter(pods)))
+        return _unclear(view, answers, leaders)
     if leaders[0] != view.ledger.leader:
         found = hold(Reason.LEADER_FOUND, f"{leaders[0]} is the leader.", view.now)
         return StepWithLedger(found, view.ledger.but(leader=leaders[0]))
@@ -88,9 +87,9 @@ def _handing_over(view: View, pod: str, reading: str = "") -> Hold:
     return hold(reason, message, again)
 
 
-def _unclear(view: View, answers: dict[str, Answer], leaders: list[str], pod: str) -> Hold:
+def _unclear(view: View, answers: dict[str, Answer], leaders: list[str]) -> StageResult:
     if denied := next((each for each in answers.values() if each.fault == "denied"), None):
-        return hold(Reason.MISSING_RIGHT, f"{pod} stays, since the leader cannot be read: {denied.said}.")
+        return hold(Reason.MISSING_RIGHT, f"The leader cannot be read, since {denied.said}.")
     by_answer = defaultdict(list)
     for name, answer in answers.items():
         by_answer[answer.said or "the selector does not match"].append(name)
@@ -99,4 +98,5 @@ def _unclear(view: View, answers: dict[str, Answer], leaders: list[str], pod: st
     if (tries := view.ledger.tries_of("stepDown")) and tries.pod == view.ledger.leader:
         return _handing_over(view, tries.pod, f" At present {reading}.")
     way = "The rollout goes on once exactly one does. Look at the members, or correct leader in steadyroll/spec."
-    return hold(Reason.NO_LEADER, f"{pod} stays, since {reading}. {way}", view.now + _LATER)
+    blocked = hold(Reason.NO_LEADER, f"No serving pod is removed, since {reading}. {way}", view.now + _LATER)
+    return StepWithLedger(blocked, view.ledger.but(leader=None))

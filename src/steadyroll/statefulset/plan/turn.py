@@ -25,7 +25,7 @@ def begin_turn(view: View, owner: SetView, step: Remove) -> StageResult:
     return (
         wait_for_step_down(view)
         or wait_for_checks(view, pods)
-        or wait_for_leader(view, pods)
+        or wait_for_leader(view)
         or (hand_over(view, owner, leader) if leader else None)
         or _drain(view, owner, step)
         or expiring(view, step)

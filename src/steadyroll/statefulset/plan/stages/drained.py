@@ -26,7 +26,7 @@ def _answer(view: View, owner: SetView) -> StageResult:
         if not isinstance(answer, Remove):
             return answer
         # The drain of a leader may end its lead, and it was to go as the leader anyway.
-        unclear = None if drains[going[0].name].led else wait_for_leader(view, [each.name for each in going])
+        unclear = None if drains[going[0].name].led else wait_for_leader(view)
         return unclear or expiring(view, answer)
     staying = next((each for each in owner.drained if _holds_the_rest(view, each)), None)
     return undraining(view, owner, staying) if staying else None
