@@ -13,6 +13,11 @@ from steadyroll.statefulset.activity_types import RUN_ACTION, RunActionInput
 from steadyroll.statefulset.calls import Answer, Call
 
 
+def id_of_child(namespace: str, pod: str) -> str:
+    """One for all of a pod's hooks, so that no two run at once."""
+    return f"{workflow.info().task_queue}/{namespace}/pod/{pod}"
+
+
 async def make_call(call: Call, namespace: str, lease_name: str, deadline: datetime) -> Answer:
     if call.workflow:
         return await _run_child(call, call.workflow, namespace)
@@ -27,10 +32,11 @@ async def make_call(call: Call, namespace: str, lease_name: str, deadline: datet
             summary=f"{call.hook} on {call.pod}"[:150],
         )
     except ActivityError:
+        answer = Answer(passed=False, said="the worker did not report back", cut_off=True)
+    if answer.cut_off:
         # The request may yet be sent, and a drain may still be running. The next call must not overtake either.
         ends = deadline + (call.timeout if call.hook == "before" else timedelta(0))
         await workflow.sleep(max(ends - workflow.now(), timedelta(milliseconds=1)), summary=f"end of {call.hook}")
-        return Answer(passed=False, said="the worker did not report back")
     return answer
 
 
@@ -38,8 +44,7 @@ async def _run_child(call: Call, action: Workflow, namespace: str) -> Answer:
     payload = HookInput(
         namespace=namespace, set=split_pod_name(call.pod)[0], pod=call.pod, hook=call.hook, candidate=call.candidate
     )
-    # One ID for all of a pod's hooks, so that `after` cannot start beside the `before` of a terminated rollout.
-    child_id = f"{workflow.info().task_queue}/{namespace}/pod/{call.pod}"
+    child_id, waits = id_of_child(namespace, call.pod), workflow.ChildWorkflowCancellationType
     try:
         await workflow.execute_child_workflow(
             action.type,
@@ -48,6 +53,8 @@ async def _run_child(call: Call, action: Workflow, namespace: str) -> Answer:
             task_queue=action.task_queue,
             result_type=RawValue,
             parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
+            # Only a drain must have ended before anything follows it. Any other may have no worker to cancel it.
+            cancellation_type=waits.WAIT_CANCELLATION_COMPLETED if call.hook == "before" else waits.TRY_CANCEL,
             static_summary=f"{call.hook} on {call.pod}"[:150],
         )
     except WorkflowAlreadyStartedError:

@@ -111,8 +111,9 @@ async def plan_again(
 ) -> tuple[Ledger, list[Removal]]:
     # Without the backoff and the disruption budgets, which the first plan has applied, and which only hold pods back.
     state = request.state.but(ledger=request.state.ledger.but(refusal=None))
+    snapshot = replace(snapshot, answered=True, slow_leader=request.step.slow_leader)
     decision = await context.lookups.resolve(
-        lambda known: plan(state, replace(snapshot, lookup_results=known, answered=True), now, context.me)
+        lambda known: plan(state, replace(snapshot, lookup_results=known), now, context.me)
     )
     step, ledger = decision.step, decision.ledger
     if not isinstance(step, Remove) or (step.removal, ledger.lease_id) != (request.step.removal, state.ledger.lease_id):

@@ -96,7 +96,8 @@ async def test_each_answer_is_judged_and_explained(cluster):
             assert (answer := await ask(action)).passed, (action, answer)
         memory = psutil.Process().memory_info().rss
         for action, said, fault in failing:
-            assert dict(await ask(action)) == {"passed": False, "said": said, "fault": fault}, action
+            answer = await ask(action)
+            assert (answer.passed, answer.said, answer.fault) == (False, said, fault), action
         assert psutil.Process().memory_info().rss - memory < 50 * 2**20
         assert (await ask(http("/ready"), uid="another")).said == "the pod is gone"
 

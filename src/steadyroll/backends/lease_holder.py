@@ -1,4 +1,4 @@
-"""Asks Temporal whether a Lease's holder still runs."""
+"""Asks Temporal whether a Lease's holder, or a child workflow that it started, still runs."""
 
 import asyncio
 from typing import Literal
@@ -12,6 +12,11 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from steadyroll.core.lease import Holder
 from steadyroll.kube.errors import Unreachable
+
+_OPEN = (
+    WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_RUNNING,
+    WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_PAUSED,
+)
 
 
 async def holder_status(temporal: Client, holder: Holder, own_run: str | None) -> Literal["open", "closed", "unknown"]:
@@ -31,8 +36,15 @@ async def holder_status(temporal: Client, holder: Holder, own_run: str | None) -
         raise Unreachable(f"Temporal does not say whether workflow {holder.workflow_id} still runs") from None
     # Continue-as-new and reset keep the first run's ID. A new workflow under the same ID does not.
     goes_on = latest.first_run_id == named.first_run_id and latest.execution.run_id != own_run
-    running = latest.status in (
-        WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_RUNNING,
-        WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_PAUSED,
-    )
-    return "open" if goes_on and running else "closed"
+    return "open" if goes_on and latest.status in _OPEN else "closed"
+
+
+async def is_open(temporal: Client, workflow_id: str) -> bool:
+    execution = WorkflowExecution(workflow_id=workflow_id)
+    request = DescribeWorkflowExecutionRequest(namespace=temporal.namespace, execution=execution)
+    try:
+        async with asyncio.timeout(5):
+            described = await temporal.workflow_service.describe_workflow_execution(request)
+    except (RPCError, TimeoutError) as error:
+        return not (isinstance(error, RPCError) and error.status == RPCStatusCode.NOT_FOUND)
+    return described.workflow_execution_info.status in _OPEN

@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 
 from temporalio.client import Client
 
-from steadyroll.backends.lease_holder import holder_status
+from steadyroll.backends.lease_holder import holder_status, is_open
 from steadyroll.backends.prometheus import Prometheus
 from steadyroll.core.lookups import CanI, HolderStatus, LeaseNamed, Lookup, LookupNeeded
 from steadyroll.kube import admission, reads
@@ -22,6 +22,7 @@ from steadyroll.statefulset import lookups
 T = TypeVar("T")
 
 _AT_ONCE = 20
+_AGED = 3
 
 
 @dataclass
@@ -48,11 +49,17 @@ class LookupCache:
         """Calls the pure `decide` until it has every lookup result that it needs."""
         now = time.monotonic()
         self._known = {lookup: kept for lookup, kept in self._known.items() if now < kept[0]}
+        # Each is renewed only once, so that slow pods cannot keep a plan from ending.
+        renewed: set[Lookup[object]] = set()
         while True:
             try:
                 return decide({lookup: answer for lookup, (_, answer) in self._known.items()})
             except LookupNeeded as needed:
                 await self.fetch(*needed.lookups)
+            for lookup, (expiry, result) in list(self._known.items()):
+                if lookup.ages(result) and time.monotonic() > expiry + _AGED and lookup not in renewed:
+                    renewed.add(lookup)
+                    del self._known[lookup]
 
     async def fetch(self, *lookups: Lookup[object]) -> None:
         limit = asyncio.Semaphore(_AT_ONCE)
@@ -99,6 +106,8 @@ class LookupCache:
                 return await run_in_pod(api, namespace, pod, uid, action)
             case lookups.EvictionRefusal():
                 return await eviction_refusal(api, namespace, lookup)
+            case lookups.IsOpen(workflow_id):
+                return self.temporal is not None and await is_open(self.temporal, workflow_id)
             case lookups.MayStartOn(task_queue):
                 return task_queue in self.hook_task_queues
             case lookups.Query(query):

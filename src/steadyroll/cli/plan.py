@@ -218,7 +218,7 @@ def _caveats(preview: Preview, unchecked: set[str]) -> Iterator[str]:
     if preview.start.spec.gates:
         yield "Gates are taken to pass: only the worker can read them."
     if any(member.actions.checks for member in preview.start.scope.members) and preview.steps:
-        yield "The checks were asked for the first turn. Later ones are taken to pass."
+        yield "Checks are asked only for the first step. After that, they are taken to pass."
     if unchecked:
         yield f"You may not {', '.join(sorted(unchecked))}, so an obstacle there does not show here."
 

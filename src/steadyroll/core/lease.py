@@ -51,8 +51,9 @@ class Drain(Removal):
     stays: bool = False
     # Of the latest of those three changes: `before` began, it passed, or the pod was found to stay.
     since: datetime
-    # A run that takes over must assume that `before` runs until then.
+    # A run that takes over must assume that `before` runs until then, and for as long as this workflow is open.
     busy_until: datetime | None = None
+    child: str | None = None
     # It was the leader when its turn began, and had no `stepDown` or nobody to hand over to.
     led: bool = False
 

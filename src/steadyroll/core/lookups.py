@@ -20,6 +20,10 @@ class Lookup(Generic[A_co]):
     def expiry(self, result: object, asked: float, answered: float) -> float:
         return asked + self.ttl
 
+    def ages(self, result: object) -> bool:
+        """Whether to ask again if the plan has meanwhile waited long for another lookup."""
+        return False
+
 
 class LookupNeeded(Exception):
     def __init__(self, lookups: Sequence[Lookup[object]]) -> None:

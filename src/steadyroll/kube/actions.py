@@ -2,10 +2,11 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from urllib.parse import quote
 
-from aiohttp import WSMsgType
+from aiohttp import ClientResponse, WSMsgType
 from pydantic_core import from_json
 
 from steadyroll.core.permissions import missing_permission, needed_for
@@ -21,6 +22,7 @@ from steadyroll.statefulset.calls import Answer
 
 # In this protocol, each message starts with the number of its stream.
 _PROTOCOL, _STDOUT, _STATUS = "v4.channel.k8s.io", b"\x01", b"\x03"
+_SLOW = 3
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 _NO_PROGRAM = re.compile("executable file not found|no such file or directory|permission denied")
 
@@ -64,15 +66,18 @@ async def run_in_pod(
     }
     if just_before:
         await just_before()
+    began = time.monotonic()
     try:
         async with asyncio.timeout(action.timeout.total_seconds()):
             if isinstance(action, Http):
-                return await _request(api, pod, action, variables)
-            return await _execute(api, pod, action, variables)
+                answer = await _request(api, pod, action, variables)
+            else:
+                answer = await _execute(api, pod, action, variables)
     except TimeoutError:
-        return Answer(passed=False, said=f"no answer within {format_duration(action.timeout)} (its timeout)")
+        answer = Answer(passed=False, said=f"no answer within {format_duration(action.timeout)} (its timeout)")
     except KubeError as error:
-        return await _failure(api, namespace, action, error)
+        answer = await _failure(api, namespace, action, error)
+    return answer.but(slow=time.monotonic() - began > _SLOW)
 
 
 async def _request(api: Api, pod: Json, action: Http, variables: Mapping[str, str]) -> Answer:
@@ -91,7 +96,15 @@ async def _request(api: Api, pod: Json, action: Http, variables: Mapping[str, st
         if succeeded := 200 <= response.status < 300:
             async for chunk in response.content.iter_any():
                 search.feed(chunk)
-        return search.answer(succeeded, f"HTTP {response.status}")
+        return search.answer(succeeded, f"HTTP {response.status}").but(cut_off=await _is_cut_off(response))
+
+
+async def _is_cut_off(response: ClientResponse) -> bool:
+    """Whether a gateway, or the API server, gave up on a pod that had the request."""
+    if response.status != 503:
+        return response.status in (502, 504)
+    said = await response.content.read(1024)
+    return b"error trying to reach service" in said and b"dial tcp" not in said
 
 
 async def _execute(api: Api, pod: Json, action: Exec, variables: Mapping[str, str]) -> Answer:
@@ -115,7 +128,7 @@ async def _execute(api: Api, pod: Json, action: Exec, variables: Mapping[str, st
                 search.feed(data)
             elif stream == _STATUS and data:
                 return _exit(from_json(data, allow_partial=True), search, action, container)
-    return Answer(passed=False, said="the connection ended before the command did")
+    return Answer(passed=False, said="the connection ended before the command did", cut_off=True)
 
 
 def _exit(status: Json, search: _Search, action: Exec, container: str) -> Answer:
@@ -126,9 +139,10 @@ def _exit(status: Json, search: _Search, action: Exec, container: str) -> Answer
             return search.answer(False, f"exit code {cause['message']}")
     # The runtime's own message has an ID that differs with each try, and may quote the command.
     if _NO_PROGRAM.search(status.get("message", "")):
-        said = f"container {container} has no program {quoted(action.command[0])} that it may run"
+        said = f"container {container} has no program {quoted(action.program)} that it may run"
+        said += "; give each argument as an item of its own" * (action.program != action.command[0])
         return Answer(passed=False, said=said, fault="missing")
-    return Answer(passed=False, said=f"the command could not be started in container {container}")
+    return Answer(passed=False, said=f"the command could not be started in container {container}", cut_off=True)
 
 
 async def _failure(api: Api, namespace: str, action: Http | Exec, error: KubeError) -> Answer:
@@ -138,7 +152,7 @@ async def _failure(api: Api, namespace: str, action: Http | Exec, error: KubeErr
             if not await may(api, namespace, permission):
                 said = missing_permission(permission, namespace, feature).rstrip(".")
                 return Answer(passed=False, said=said[0].lower() + said[1:], fault="denied")
-    return Answer(passed=False, said=str(error).rstrip("."))
+    return Answer(passed=False, said=str(error).rstrip("."), cut_off=not isinstance(error, Refused))
 
 
 def _containers(pod: Json) -> list[Json]:

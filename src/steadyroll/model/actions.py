@@ -38,7 +38,7 @@ def _port(value: object) -> int | str:
 
 def _path(text: str) -> str:
     if re.match(r"https?://", text):
-        raise ValueError(f"{quoted(text)} is a URL; give only its path, since the request always goes to the pod")
+        raise ValueError("it is a URL; give only its path, since the request always goes to the pod")
     # The path is appended to one of the API server's, and must not lead out of that.
     if {".", ".."} & set(re.split(r"[/\\]", unquote(text.partition("?")[0]))):
         raise ValueError(f"{quoted(text)} has a . or .. segment; write the path without it")
@@ -58,6 +58,12 @@ def _command(value: object) -> object:
     if not (isinstance(value, list | tuple) and value and value[0] != ""):
         raise ValueError("write the program and its arguments as a list, such as [etcdctl, endpoint, health]")
     return value
+
+
+def _interval(duration: timedelta) -> timedelta:
+    if duration < timedelta(milliseconds=100):
+        raise ValueError("must be at least 100ms")
+    return duration
 
 
 def _checks(value: object) -> object:
@@ -119,6 +125,11 @@ class Exec(_InPod):
     command: Annotated[tuple[str, ...], BeforeValidator(_command)]
     container: Annotated[Trimmed, Field(pattern=r"^[-a-z0-9]{1,63}$")] | None = None
 
+    @property
+    def program(self) -> str:
+        """Without arguments, even where someone has written the whole command as one item."""
+        return self.command[0].strip().partition(" ")[0]
+
 
 class Workflow(_Complete):
     """A child workflow of the user's own. It passes when it completes."""
@@ -174,7 +185,7 @@ class Check(_OneWay):
     """Must pass before a serving pod is removed."""
 
     pods: Annotated[Asked, one_of(Asked, "choice of pods")] = "all"
-    interval: Annotated[Duration, Field(ge=timedelta(milliseconds=100))] = timedelta(seconds=2)
+    interval: Annotated[Duration, AfterValidator(_interval)] = timedelta(seconds=2)
     timeout: Timeout | None = None
 
 
@@ -227,6 +238,6 @@ def describe(action: Http | Exec | Workflow) -> str:
         case Http():
             return f"{action.method.upper()} {quoted(action.path.partition('?')[0])} on port {action.port}"
         case Exec():
-            return f"exec {quoted(action.command[0])}"
+            return f"exec {quoted(action.program)}"
         case _:
             return f"workflow {quoted(action.type)} on task queue {quoted(action.task_queue)}"

@@ -15,6 +15,10 @@ class Answer(Stored):
     said: str = ""
     # It could not be run at all, and waiting will not change that.
     fault: Literal["denied", "missing"] | None = None
+    # The connection ended before the pod had answered, so the action may still be running.
+    cut_off: bool = False
+    # It took so long that asking again would outlast the deadline of a removal.
+    slow: bool = False
 
 
 class Call(Stored):

@@ -79,6 +79,8 @@ class Tries(Stored):
     since: datetime
     last_at: datetime
     last: Answer
+    # For `stepDown`: another pod has been seen to lead since the last try.
+    handed_over: bool = False
 
 
 class WithoutLease(Stored):

@@ -171,6 +171,9 @@ class Ask(Lookup[Answer]):
         failed = self.interval and isinstance(result, Answer) and not result.passed
         return answered + (self.interval if failed else self.ttl)
 
+    def ages(self, result: object) -> bool:
+        return isinstance(result, Answer) and not result.slow
+
 
 @dataclass(frozen=True)
 class EvictionRefusal(Lookup[str | None]):
@@ -187,3 +190,11 @@ class MayStartOn(Lookup[bool]):
     """Whether the worker's `--hook-task-queues` lists this task queue."""
 
     task_queue: str
+
+
+@dataclass(frozen=True)
+class IsOpen(Lookup[bool]):
+    """Whether a workflow with this ID runs, or Temporal cannot say."""
+
+    ttl = 1
+    workflow_id: str

@@ -107,6 +107,7 @@ class Previewer:
         # Once a step has been played, the real pods' answers no longer apply.
         self._played = False
         self._leader: str | None = None
+        self._first_leader: str | None = None
         self._plans_left = max(_LEAST_PLANS, _MOST_VISITS // (1 + sum(sts.replicas for sts in self.snapshot.sets)))
 
     def play(self, lookup_results: Mapping[Lookup[object], object]) -> Preview:
@@ -131,7 +132,9 @@ class Previewer:
     def _in_the_cluster(self, lookup: Lookup[object]) -> Lookup[object] | None:
         """What to ask the cluster, which has none of the writes that were played. None if the result is assumed."""
         if isinstance(lookup, Ask):
-            return None if self._played else lookup
+            # A repair may come before the leader is first read.
+            finds_leader = lookup.purpose == "leader" and self._leader is None and not lookup.uid.startswith("after-")
+            return lookup if finds_leader or not self._played else None
         if not isinstance(lookup, DryRun | TightestQuota):
             return None if type(lookup) in ASSUMED else lookup
         replacement = lookup.replacement
@@ -159,6 +162,7 @@ class Previewer:
         step, progress = decision.step, decision.progress
         self.state = before.but(ledger=decision.ledger, results=())
         self._plans_left -= 1
+        self._first_leader = self._first_leader or progress.leader
         match step:
             case Run():
                 self._first = self._first or (progress, least_time(self._view(), timedelta(0)))
@@ -190,6 +194,8 @@ class Previewer:
                 self.state = self.state.but(resumed=True)
             case Hold() if before.ledger.check is None and decision.ledger.check and self._view().rolling_back:
                 pass
+            case Hold(retry_at=datetime() as at) if any(each.busy_until == at for each in decision.ledger.drains):
+                self.now = at
             case Hold() if progress.phase is Phase.ROLLING and decision.ledger != before.ledger:
                 pass
             case Hold() | Done() | Patch():
@@ -207,7 +213,7 @@ class Previewer:
         rest = tuple(each.name for owner in sets_in_order(view) for each in pods_in_order(view, owner))
         warnings = tuple(dict.fromkeys((*first.warnings, *last.warnings, *[_UNTRIED] * self._untried)))
         return Preview(
-            self._start or view, tuple(self._acts), outcome, rest, last.skipped, warnings, least, first.leader
+            self._start or view, tuple(self._acts), outcome, rest, last.skipped, warnings, least, self._first_leader
         )
 
     def _set(self, name: str) -> StatefulSet:

@@ -108,3 +108,4 @@ class Snapshot(BaseSnapshot):
     set_names: frozenset[str] = frozenset()
     # It confirms a removal for which the pods have just been asked. Asking all again could outlast the attempt.
     answered: bool = False
+    slow_leader: bool = False

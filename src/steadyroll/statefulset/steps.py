@@ -56,6 +56,8 @@ class Remove(BaseStep):
     context: str = ""
     # It rests on answers of the pods, which are too old from then on.
     expires_at: datetime | None = None
+    # The leader took too long to answer for it to be asked once more.
+    slow_leader: bool = False
 
     @property
     def subject(self) -> str:

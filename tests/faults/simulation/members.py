@@ -14,7 +14,9 @@ _ANSWER_HOLDS = 10.5
 
 def annotation(setup):
     lines = ["checks: [{http: {port: 80, path: /health}}]"] * setup.checks
-    finds = {"action": "http: {port: 80, path: /leads}", "selector": "selector: role=leader"}.get(setup.leader)
+    finds = {"action": "http: {port: 80, path: /leads, timeout: 30}", "selector": "selector: role=leader"}.get(
+        setup.leader
+    )
     steps_down = ", stepDown: {http: {port: 80, path: '/resign/$(CANDIDATE)'}}" * setup.step_down
     lines += [f"leader: {{{finds}{steps_down}}}"] * bool(finds)
     lines += [
@@ -77,7 +79,7 @@ class Members:
         if verb in self.ignored_until:
             self.world.say(f"  {attempt.activity.run.id}: {path} on {name}")
             self.world.counts[f"call {verb}"] += 1
-        return _DRAIN if verb == "drain" else 0, status
+        return {"drain": _DRAIN, "leads": self.setup.leader_answers_in}.get(verb, 0), status
 
     def _health(self, pod, _):
         return not (self._lags(pod, self.loop.now, self.loop.now) or pod.uid in self.drained)
@@ -92,6 +94,7 @@ class Members:
 
     def _drain(self, pod, _):
         self.drained.add(pod.uid)
+        self.owed.add(pod.name)
         return True
 
     def _undrain(self, pod, _):

@@ -67,8 +67,12 @@ class _Watch:
         return line
 
 
-async def _no_body():
-    yield b""
+class _NoBody:
+    async def iter_any(self):
+        yield b""
+
+    async def read(self, _):
+        return b""
 
 
 class ModelApi(Api):
@@ -91,9 +95,11 @@ class ModelApi(Api):
         late = min(seconds, 8) if fault in ("slow_request", "land_late") else 0
         # It is carried out whether or not the worker lives to hear of it.
         world.loop.after(takes + late, lambda: (code := status()) and (reply.done() or reply.set_result(code)))
+        if fault == "land_late":
+            raise Unreachable("the connection was cut")
         code = await reply
         await asyncio.sleep(seconds if fault == "slow_reply" else 0)
-        yield SimpleNamespace(status=502 if fault == "lose_reply" else code, content=SimpleNamespace(iter_any=_no_body))
+        yield SimpleNamespace(status=502 if fault == "lose_reply" else code, content=_NoBody())
 
     async def _send(self, method, path, params, body, content_type):
         world, params, attempt = self._world, dict(params or {}), ATTEMPT.get(None)

@@ -60,6 +60,8 @@ class Setup:
     hooks: bool = False
     # For how long a new member fails its check after it is Ready.
     catch_up: float = 0
+    # How long the action that finds the leader takes.
+    leader_answers_in: float = 0
 
     __repr__ = _short
 

@@ -166,3 +166,13 @@ def test_no_takeover_lands_after_the_rollout_has_stopped(fault, stop, phase):
     moves = (Move(fault, 8, at="patch"), Move(stop, at="patch"))
     log = "\n".join(play(Schedule(Setup(work="images", takeover=True, workers=2), moves)).log)
     assert log.index("run-0: patch answers 200") < log.index(f"run-0 is {phase}"), log
+
+
+def test_a_leader_that_is_slow_to_answer_holds_no_removal_back():
+    assert play(Schedule(Setup(replicas=2, leader="action", leader_answers_in=11), ())).broken == []
+
+
+def test_no_undrain_overtakes_a_drain_whose_connection_was_cut():
+    result = play(Schedule(Setup(hooks=True), (Move("land_late", 4, at="call"), Move("cancel", at="call"))))
+    assert result.broken == []
+    assert result.counts["ended Cancelled (Cancelled)"]

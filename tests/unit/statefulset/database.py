@@ -84,7 +84,8 @@ class Database(World):
 
     def _start(self, step):
         ends = step.expires_at + step.calls[0].timeout
-        drains = (*self.state.ledger.drains, *(drain.but(busy_until=ends) for drain in step.drains))
+        begun = (each.but(busy_until=ends, child=step.calls[0].workflow and f"pod/{each.pod}") for each in step.drains)
+        drains = (*self.state.ledger.drains, *begun)
         if step.lease:
             self.leases[step.lease.name] = Lease(step.lease.name, "1", True, step.lease.record.but(drains=drains))
         self.state = self.state.but(calls=(*self.state.calls, *step.calls), ledger=self.state.ledger.but(drains=drains))

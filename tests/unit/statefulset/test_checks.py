@@ -76,7 +76,7 @@ def test_the_checks_are_asked_once_more_before_completed():
         assert db.removes() == [pod]
         db.comes_back(pod)
     db.failing = {"cache-1"}
-    db.says(Reason.WAITING_FOR_CHECK, "Every pod is replaced", "cache-1")
+    db.says(Reason.WAITING_FOR_CHECK, "No pod is left to replace", "cache-1")
     db.passes(10)
     db.says(Reason.CHECK_FAILING)
     db.failing = set()
@@ -134,24 +134,29 @@ def test_a_sibling_is_asked_its_own_checks_in_a_rollout_of_one_set():
     assert db.warns("but not a.")
 
 
-@pytest.mark.parametrize("leaders", [{"cache-1"}, set()])
-def test_in_an_undo_a_pod_that_fails_goes_first_and_undrained(leaders):
+def test_in_an_undo_a_pod_that_fails_goes_first_and_undrained_once_another_leads():
     sts = statefulset(new(), new(), new(), annotations=annotated(CHECK, LEADER, HOOKS))
     db = Database([sts], undo=True)
     db.lookup_results[lookups.Revisions] = ("v1", "v2")
-    db.leaders, db.failing = leaders, {"cache-0", "cache-1"}
+    db.failing = {"cache-0", "cache-1"}
+    assert db.rolls().reason == Reason.NO_LEADER
+    db.leaders = {"cache-0"}
     db.says(Reason.CHECK_FAILING)
-    assert db.removes() == ["cache-0"]
-    assert db.log == ["remove cache-0"]
+    db.leaders = set()
+    db.says(Reason.NO_LEADER)
+    db.leaders = {"cache-0"}
+    db.says(Reason.CHECK_FAILING)
+    assert db.removes() == ["cache-1"]
+    assert db.log == ["remove cache-1"]
     db.says(Reason.WAITING_FOR_POD)
 
 
-def test_a_leader_that_fails_in_an_undo_hands_over_and_goes_last():
+def test_a_leader_that_fails_in_an_undo_hands_over_and_goes_before_any_healthy_pod():
     db = Database([statefulset(new(), new(), annotations=annotated(CHECK, LEADER))], leader="cache-1", undo=True)
     db.lookup_results[lookups.Revisions] = ("v1", "v2")
     db.failing = {"cache-1"}
     db.rolls()
-    assert db.log == ["remove cache-0", "stepDown cache-1", "remove cache-1"]
+    assert db.log == ["stepDown cache-1", "remove cache-1"]
 
 
 def test_a_missing_right_is_named_before_any_write():
@@ -185,3 +190,11 @@ def test_a_rollout_without_actions_asks_nothing():
     assert db.rolls().reason == Reason.COMPLETED
     assert db.asked == []
     assert db.log == ["remove cache-2", "remove cache-1", "remove cache-0"]
+
+
+def test_a_rollout_with_nothing_to_replace_is_not_completed_while_a_check_fails():
+    db = Database([statefulset(new(), annotations=annotated(CHECK))])
+    db.failing = {"cache-0"}
+    db.says(Reason.CHECK_FAILING)
+    db.failing = set()
+    db.says(Reason.NOTHING_TO_DO)

@@ -234,3 +234,33 @@ def test_a_new_template_replaces_a_ready_replacement_at_once_only_if_after_keeps
     db.passes(10)
     db.answers(FAILED)
     assert db.removes() == ["cache-1"]
+
+
+def test_an_after_workflow_is_cancelled_once_the_hook_is_corrected():
+    db = Database(2, "hooks: {after: {workflow: {type: Typo, taskQueue: storage}}}")
+    db.removes()
+    db.comes_back("cache-1")
+    assert (db.calls, db.state.ledger.unwanted) == (["after cache-1"], ())
+    db.edit(annotations=annotated(AFTER))
+    assert (db.calls, db.state.ledger.unwanted) == (["after cache-1"], ("cache-1",))
+
+
+def test_after_a_terminate_no_after_starts_while_the_workflow_that_drains_is_open():
+    db = Database(2, AFTER, hooks={"before": DRAIN})
+    assert db.calls == ["before cache-1"]
+    db.start()
+    db.lookup_results[lookups.IsOpen] = True
+    db.passes(60)
+    db.says(Reason.RUNNING_HOOK, "Workflow pod/cache-1", "terminate it")
+    assert db.calls == []
+    db.lookup_results[lookups.IsOpen] = False
+    assert db.calls == ["after cache-1"]
+
+
+def test_a_drained_pod_is_named_when_its_set_is_gone_or_the_next_rollout_is_blocked():
+    orphaned, blocked = drained(), drained()
+    del orphaned.sets["cache"]
+    orphaned.says(Reason.NOT_FOUND)
+    blocked.start().lookup_results[CanI] = False
+    blocked.says(Reason.MISSING_RIGHT)
+    assert orphaned.progress.after_owed == blocked.progress.after_owed == ("cache-2",)

@@ -134,3 +134,33 @@ def test_a_pod_that_begins_to_lead_while_it_is_drained_is_undrained():
     db.leaders = {"cache-2"}
     assert db.rolls().reason == Reason.COMPLETED
     assert db.log[:3] == ["before cache-2", "after cache-2", "before cache-1"]
+
+
+def test_a_lead_that_returns_long_after_a_handover_gets_a_new_timeout():
+    db = Database([statefulset(new(), old(), annotations=annotated(CHECK, LEADER))], leader="cache-1", onStall="fail")
+    db.answers()
+    db.failing = {"cache-0"}
+    assert db.rolls(seconds=1000).reason == Reason.CHECK_FAILING
+    db.leaders, db.failing = {"cache-1"}, set()
+    db.answers(PASSED)
+    db.says(Reason.STEPPING_DOWN)
+    assert db.log == ["stepDown cache-1"] * 2
+
+
+def test_no_leader_after_a_step_down_is_a_stall_though_it_fails_the_checks_too():
+    db = Database([statefulset(new(), old(), annotations=annotated(CHECK, LEADER))], leader="cache-1", readyTimeout=30)
+    db.answers()
+    db.leaders, db.failing = set(), {"cache-0"}
+    assert db.rolls(seconds=40).reason == Reason.STEP_DOWN_TIMEOUT
+
+
+def test_a_step_down_workflow_that_never_ends_is_cancelled_and_judged_by_a_reading():
+    leader = "leader: {exec: {command: [leads]}, stepDown: {workflow: {type: Resign, taskQueue: storage}}}"
+    db = Database([statefulset(new(), old(), annotations=annotated(leader))], leader="cache-1", onStall="fail")
+    db.says(Reason.STEPPING_DOWN)
+    db.leaders = {"cache-0"}
+    db.passes(900)
+    db.says(Reason.STEPPING_DOWN)
+    assert db.state.ledger.unwanted == ("cache-1",)
+    db.answers(FAILED)
+    assert db.removes() == ["cache-1"]

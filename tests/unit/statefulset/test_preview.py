@@ -5,8 +5,10 @@ import pytest
 from steadyroll.core.lease import Lease
 from steadyroll.core.lookups import CanI, LeaseNamed, LookupNeeded
 from steadyroll.statefulset import lookups
+from steadyroll.statefulset.calls import Answer
 from steadyroll.statefulset.preview import Previewer
 from steadyroll.statefulset.snapshot import Snapshot
+from tests.unit.statefulset.database import CHECK, HOOKS, LEADER, annotated
 from tests.unit.statefulset.world import CRASHING, MISSING, World, disruption_budget, new, old, olds, statefulset
 
 
@@ -27,6 +29,9 @@ def answer(lookup, risky):
     match lookup:
         case LeaseNamed(name):
             return Lease(name)
+        case lookups.Ask():
+            assert lookup.action.command[0] in ("health", "leads")
+            return Answer(passed=lookup.purpose != "leader" or lookup.pod == "cache-2")
         case lookups.ClaimRisk(name):
             return "is being deleted" if name in risky else None
     return {lookups.DryRun: lookups.Admission(), lookups.EventsOf: (), lookups.ClaimExists: True}.get(type(lookup))
@@ -71,3 +76,15 @@ def test_1000_pods_are_all_named_though_only_the_first_are_played():
     assert order == [f"cache-{ordinal}" for ordinal in (*range(998, -1, -1), 999)]
     assert len(played.steps) < 100
     assert played.least_time.total_seconds() == 999 * 30
+
+
+@pytest.mark.parametrize("first", [old(), old(**CRASHING)])
+def test_the_leader_is_read_and_goes_last_also_after_a_repair(first):
+    played = preview(World(statefulset(first, old(), old(), annotations=annotated(CHECK, LEADER, HOOKS))))
+    assert (played.leader, played.outcome.phase) == ("cache-2", "Completed")
+    assert [" ".join([*each.text.split()[:2], *each.pods]) for each in played.steps[-4:]] == [
+        "Run leader.stepDown",
+        "Run hooks.before",
+        "Replace cache-2",
+        "Run hooks.after",
+    ]

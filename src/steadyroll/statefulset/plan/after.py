@@ -31,12 +31,15 @@ def run_after(view: View, step: Step, ledger: Ledger, *, paused: bool) -> tuple[
         return step, ledger
     if view.snapshot.answered or not held_by(view.lease, view.me.run_id, view.state.former_run):
         return step, ledger
-    ledger = _with_staying_pods(view, step, ledger, stopping=paused or step.reason == Reason.FINISHING_HOOKS)
+    stopping = paused or step.reason == Reason.FINISHING_HOOKS
+    ledger = _with_staying_pods(view, step, ledger, stopping=stopping)
     if paused:
         # No timeout of a turn runs during a pause.
         ledger = ledger.but(tries=tuple(each for each in ledger.tries if each.hook == "after"))
     view = replace(view, ledger=ledger) if ledger.drains != view.ledger.drains else view
-    ledger = ledger.but(unwanted=tuple(call.pod for call in view.state.calls if _is_unwanted(view, call, step)))
+    ledger = ledger.but(
+        unwanted=tuple(call.pod for call in view.state.calls if _is_unwanted(view, call, stopping=stopping))
+    )
     if not isinstance(step, Hold | Sleep):
         return step, ledger
     owed = list(_runnable(view))
@@ -72,12 +75,14 @@ def owing(view: View) -> list[tuple[SetView, Replica]]:
 
 
 def after_owed(view: View) -> tuple[str, ...]:
-    """For progress. It includes the pods of a set that is deleted."""
-    ledger = view.ledger
-    if not (view.scope.has_actions or any(each.after for each in (*ledger.drains, *ledger.entries))):
+    """For progress. It includes the pods of a set that is deleted, and drains on a Lease that it has yet to take."""
+    ledger, names = view.ledger, {each.name for each in view.sets}
+    inherited = record.drains if (record := view.lease.record) and ledger.lease_id is None else ()
+    if not (view.scope.has_actions or any(each.after for each in (*ledger.drains, *ledger.entries, *inherited))):
         return ()
-    unseen = [each.pod for each in ledger.drains if each.after and each.set_name in view.deleted]
-    return (*(replica.name for _, replica in owing(view) if replica.owes_after), *unseen)
+    unseen = [*ledger.drains, *(each for each in ledger.entries if not each.after_passed)]
+    others = [each.pod for each in (*(each for each in unseen if each.set_name not in names), *inherited) if each.after]
+    return tuple(dict.fromkeys((*(replica.name for _, replica in owing(view) if replica.owes_after), *others)))
 
 
 def after_of(view: View, owner: SetView, replica: Replica) -> Action | None:
@@ -102,14 +107,21 @@ def _with_staying_pods(view: View, step: Step, ledger: Ledger, *, stopping: bool
     return ledger
 
 
-def _is_unwanted(view: View, call: Call, step: Step) -> bool:
+def _is_unwanted(view: View, call: Call, *, stopping: bool) -> bool:
     if call.workflow is None:
         return False
     if call.hook == "stepDown":
-        return step.reason == Reason.FINISHING_HOOKS
+        actions = (each.member.actions.action("stepDown") for each in view.sets if each.member.has(call.pod))
+        is_current = any(each and each.workflow == call.workflow for each in actions)
+        return stopping or not is_current or view.now >= call.since + view.spec.ready_timeout
     if call.hook == "before":
         return not any(drain.uid == call.uid and not drain.stays for drain in view.ledger.drains)
-    return not any(each.pod and each.pod.uid == call.uid and not each.pod.terminating for _, each in owing(view))
+    owed = (
+        (owner, each)
+        for owner, each in owing(view)
+        if each.pod and each.pod.uid == call.uid and not each.pod.terminating
+    )
+    return not any((action := after_of(view, *each)) and action.workflow == call.workflow for each in owed)
 
 
 def _runnable(view: View) -> Iterator[tuple[datetime, Call]]:
@@ -117,7 +129,9 @@ def _runnable(view: View) -> Iterator[tuple[datetime, Call]]:
     for owner, replica in owing(view):
         pod, drain = replica.pod, replica.drain
         # A removal that may still land would take the pod just after it was undrained.
-        if not pod or pod.terminating or replica.attempt or view.state.call_on(pod.name) or (drain and not drain.stays):
+        if not pod or pod.terminating or replica.attempt or view.state.call_on(pod.name):
+            continue
+        if drain and (drain.child or not drain.stays):
             continue
         if (action := after_of(view, owner, replica)) and (pod.runs or (drain and action.workflow)):
             tries = view.ledger.tries_of("after", pod.name)

@@ -9,7 +9,7 @@ from steadyroll.model.durations import format_duration
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.ledger import CheckFailure
 from steadyroll.statefulset.plan.calls import LASTING
-from steadyroll.statefulset.plan.observe.asking import Failure, ask_checks, leaders_among, ready_pods
+from steadyroll.statefulset.plan.observe.asking import Failure, ask_checks, ready_pods
 from steadyroll.statefulset.plan.observe.view import Replica, SetView, StepWithLedger, View
 
 
@@ -39,8 +39,7 @@ def failing_in_rollback(view: View) -> tuple[SetView, Replica] | None:
         for replica in owner.remaining:
             if last and replica.name == last.pod and replica.pod and replica.serving:
                 pods = [(owner.member, replica.pod)]
-                fails = view.snapshot.answered or ask_checks(view.snapshot, pods, "turn")
-                return (owner, replica) if fails and not leaders_among(view.snapshot, pods) else None
+                return (owner, replica) if view.snapshot.answered or ask_checks(view.snapshot, pods, "turn") else None
     return None
 
 
@@ -53,21 +52,20 @@ def failing_in_maintenance(view: View) -> list[Failure]:
 
 
 def _in_a_rollback(view: View, failures: list[Failure]) -> list[Failure]:
-    """Only the pods that go first, if there are any. A leader on the abandoned revision goes last, and holds nobody."""
+    """Only the pods that go first, if there are any. Of those, the leader is the last."""
     remaining = {replica.name for owner in view.rolled for replica in owner.remaining}
     abandoned = [each for each in failures if each.pod.name in remaining and each.check.pods != "next"]
-    leaders = leaders_among(view.snapshot, [(each.member, each.pod) for each in abandoned])
-    first = [each for each in abandoned if each.pod.name not in leaders]
-    return first or [each for each in failures if each not in abandoned]
+    return [each for each in abandoned if each.pod.name != view.ledger.leader] or abandoned or failures
 
 
 def _explain(view: View, failure: Failure, noted: CheckFailure, pods: Collection[str]) -> Hold:
     check = failure.check
-    held = f"{next(iter(pods))} stays" if pods else "Every pod is replaced, but the rollout stays open"
+    held = f"{next(iter(pods))} stays" if pods else "No pod is left to replace, but the rollout stays open"
     fact, again = f"{held}, since {failure}.", view.now + check.interval
     if failure.answer.fault == "denied":
         return hold(Reason.MISSING_RIGHT, fact, again)
-    way = "Fix the cause, correct the check in steadyroll/spec, or put that pod in maintenance."
+    skip = " To go on without that pod, put it in maintenance." * (not view.spec.maintenance_spends_budget)
+    way = f"Fix the cause, or correct the check in steadyroll/spec.{skip}"
     if check.timeout and view.now >= noted.since + check.timeout:
         late = f"It has failed for over {format_duration(check.timeout)} (its timeout)."
         return hold(Reason.CHECK_TIMEOUT, f"{fact} {late} {way}", again)

@@ -366,7 +366,7 @@ DRAINED_GUARDS: tuple[Guard, ...] = (
     replacement_would_be_refused,
 )
 # For a pod that fails a check in a rollback.
-FAILING_GUARDS: tuple[Guard, ...] = (checkpoint_is_due, *DRAINED_GUARDS, pdb_allows_no_more)
+FAILING_GUARDS: tuple[Guard, ...] = (checkpoint_is_due, leader_goes_alone, *DRAINED_GUARDS, pdb_allows_no_more)
 REPAIR_GUARDS: tuple[Guard, ...] = (
     sibling_is_deleted,
     revision_is_unproven,

@@ -3,14 +3,17 @@
 from collections import defaultdict
 from datetime import timedelta
 
+from steadyroll.core.ledger import ATTEMPT_DEADLINE
 from steadyroll.core.messages import hold, listed
 from steadyroll.core.steps import Hold
 from steadyroll.model.durations import format_duration
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.calls import Answer
+from steadyroll.statefulset.lookups import Ask
 from steadyroll.statefulset.plan.calls import LASTING, call_of, retry_at, run, titled
 from steadyroll.statefulset.plan.observe.asking import ask_leader, ready_pods
 from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, StepWithLedger, View
+from steadyroll.statefulset.steps import Remove
 
 # How soon the leader is read again: just after `stepDown`, and otherwise.
 _SOON, _LATER = timedelta(milliseconds=250), timedelta(seconds=2)
@@ -18,7 +21,8 @@ _SOON, _LATER = timedelta(milliseconds=250), timedelta(seconds=2)
 
 def wait_for_leader(view: View) -> StageResult:
     """None if exactly one pod leads, and it is the one by which the pods were ordered."""
-    if not (members := [member for member in view.scope.members if member.actions.leader]):
+    members = [member for member in view.scope.members if member.actions.leader]
+    if not members or view.snapshot.slow_leader:
         return None
     asked = [
         (member, pod)
@@ -33,14 +37,24 @@ def wait_for_leader(view: View) -> StageResult:
         return _unclear(view, answers, leaders)
     if leaders[0] != view.ledger.leader:
         found = hold(Reason.LEADER_FOUND, f"{leaders[0]} is the leader.", view.now)
-        return StepWithLedger(found, view.ledger.but(leader=leaders[0]))
+        tries = tuple(each.but(handed_over=each.hook == "stepDown") for each in view.ledger.tries)
+        return StepWithLedger(found, view.ledger.but(leader=leaders[0], tries=tries))
     return None
+
+
+def expiring(view: View, step: Remove) -> Remove:
+    """For a removal that rests on what pods have answered."""
+    answers = (
+        each for ask, each in view.snapshot.lookup_results.items() if isinstance(ask, Ask) and ask.purpose == "leader"
+    )
+    slow = any(isinstance(each, Answer) and each.passed and each.slow for each in answers)
+    return step.but(expires_at=view.now + ATTEMPT_DEADLINE, slow_leader=slow)
 
 
 def wait_for_step_down(view: View) -> Hold | None:
     """While it runs, a reading would not say what came of it."""
     call = next((each for each in view.state.calls if each.hook == "stepDown"), None)
-    return _handing_over(view, call.pod) if call else None
+    return _handing_over(view, call.pod).but(retry_at=None) if call else None
 
 
 def hand_over(view: View, owner: SetView, leader: Replica) -> StageResult:
@@ -68,10 +82,10 @@ def hand_over(view: View, owner: SetView, leader: Replica) -> StageResult:
 
 
 def _handing_over(view: View, pod: str, reading: str = "") -> Hold:
-    tries, call = view.ledger.tries_of("stepDown"), view.state.call_on(pod)
+    tries = view.ledger.tries_of("stepDown")
     owner = next((each for each in view.sets if each.member.has(pod)), None)
     title = titled("stepDown", owner.member.actions.action("stepDown") if owner else None)
-    since = tries.since if tries else call.since if call else view.now
+    since = tries.since if tries and not tries.handed_over else view.now
     again = view.now + (_SOON if view.now < since + LASTING else _LATER)
     failed = f" The last try failed: {tries.last.said}." if tries and not tries.last.passed else ""
     if view.now >= since + view.spec.ready_timeout:
@@ -95,7 +109,7 @@ def _unclear(view: View, answers: dict[str, Answer], leaders: list[str]) -> Stag
         by_answer[answer.said or "the selector does not match"].append(name)
     said = "; ".join(f"{listed(names, 3)}: {words}" for words, names in list(by_answer.items())[:3])
     reading = f"{listed(leaders)} each claim to lead" if leaders else f"no Ready pod leads ({said or 'none is Ready'})"
-    if (tries := view.ledger.tries_of("stepDown")) and tries.pod == view.ledger.leader:
+    if (tries := view.ledger.tries_of("stepDown")) and tries.pod == view.ledger.leader and not tries.handed_over:
         return _handing_over(view, tries.pod, f" At present {reading}.")
     way = "The rollout goes on once exactly one does. Look at the members, or correct leader in steadyroll/spec."
     blocked = hold(Reason.NO_LEADER, f"No serving pod is removed, since {reading}. {way}", view.now + _LATER)

@@ -40,10 +40,10 @@ from steadyroll.statefulset.plan.stages.lease import take_lease
 from steadyroll.statefulset.plan.stages.owed import create_owed_pods
 from steadyroll.statefulset.plan.stages.preconditions import preconditions
 from steadyroll.statefulset.plan.stages.remove import remove
-from steadyroll.statefulset.plan.stages.repair import held_repair, repair
+from steadyroll.statefulset.plan.stages.repair import repair
 from steadyroll.statefulset.plan.stages.rollback import undo
 from steadyroll.statefulset.plan.stages.scale import scale_down, scale_up
-from steadyroll.statefulset.plan.stages.stall import find_stall, stall, uncreated_pod
+from steadyroll.statefulset.plan.stages.stall import find_stall, stall, stalled_repair, uncreated_pod
 from steadyroll.statefulset.plan.stages.stop import pause_request_of, stop
 from steadyroll.statefulset.plan.stages.validate import validate
 from steadyroll.statefulset.snapshot import Snapshot
@@ -61,7 +61,7 @@ STAGES: tuple[Callable[[View], StageResult], ...] = (
     repair,
     stall,
     uncreated_pod,
-    held_repair,
+    stalled_repair,
     scale_up,
     remove_drained,
     remove,

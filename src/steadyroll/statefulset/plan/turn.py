@@ -1,16 +1,15 @@
-"""One pod's turn, once every guard of `pick` has let it go: the checks, the leader, a dry run, and `before`.
+"""One pod's turn, once every guard of `pick` has let it go: the leader, the checks, a dry run, and `before`.
 
 These ask the pods, so they come last, and once for the whole batch.
 """
 
 from steadyroll.core.lease import Drain
 from steadyroll.core.lease_rules import lease_change
-from steadyroll.core.ledger import ATTEMPT_DEADLINE
 from steadyroll.statefulset.lookups import EvictionRefusal
 from steadyroll.statefulset.plan.calls import call_of, retry_at, run
 from steadyroll.statefulset.plan.checks import wait_for_checks
 from steadyroll.statefulset.plan.explain.hooks import draining
-from steadyroll.statefulset.plan.leader import hand_over, wait_for_leader, wait_for_step_down
+from steadyroll.statefulset.plan.leader import expiring, hand_over, wait_for_leader, wait_for_step_down
 from steadyroll.statefulset.plan.lease_record import record_of
 from steadyroll.statefulset.plan.observe.view import SetView, StageResult, View
 from steadyroll.statefulset.plan.refusals import refused_dry_run
@@ -24,16 +23,12 @@ def begin_turn(view: View, owner: SetView, step: Remove) -> StageResult:
     leader = next((each for each in owner.remaining if each.name == view.ledger.leader and each.name in pods), None)
     return (
         wait_for_step_down(view)
-        or wait_for_checks(view, pods)
         or wait_for_leader(view)
+        or wait_for_checks(view, pods)
         or (hand_over(view, owner, leader) if leader else None)
         or _drain(view, owner, step)
         or expiring(view, step)
     )
-
-
-def expiring(view: View, step: Remove) -> Remove:
-    return step.but(expires_at=view.now + ATTEMPT_DEADLINE)
 
 
 def _drain(view: View, owner: SetView, step: Remove) -> StageResult:

@@ -28,7 +28,7 @@ def draining(view: View, owner: SetView, pods: Sequence[str]) -> Hold:
         return _failing(tries, f"{fact} Its turn is begun again.").but(retry_at=again)
     for call in filter(None, map(view.state.call_on, pods)):
         if call.hook == "before" and call.workflow and view.now >= call.since + view.spec.ready_timeout:
-            way = "Look at that workflow and its worker, or configure a longer readyTimeout."
+            way = "Look at that workflow and its worker, terminate it, or configure a longer readyTimeout."
             return hold(Reason.HOOK_TIMEOUT, f"{title} still runs on {call.pod} {timeout}. {way}")
     return hold(Reason.RUNNING_HOOK, f"Running {title} on {listed(pods)}.")
 
@@ -36,12 +36,13 @@ def draining(view: View, owner: SetView, pods: Sequence[str]) -> Hold:
 def undraining(view: View, owner: SetView, replica: Replica) -> Hold:
     """For a drained pod that stays."""
     tries, drain = view.ledger.tries_of("after", replica.name), replica.drain
-    waits = drain and drain.busy_until and view.now < drain.busy_until
-    fact = f"{replica.name} is drained and stays. " + (
-        "hooks.before may still be running on it, and is given its time to end."
-        if waits
-        else _about_after(view, owner, replica)
-    )
+    fact = f"{replica.name} is drained and stays. "
+    if drain and drain.child:
+        fact += f"Workflow {drain.child} is asked to cancel, and must end first. If it cannot, terminate it."
+    elif drain and drain.busy_until and view.now < drain.busy_until:
+        fact += "hooks.before may still be running on it, and is given its time to end."
+    else:
+        fact += _about_after(view, owner, replica)
     if drain and view.now >= max(drain.since, drain.busy_until or drain.since) + view.spec.ready_timeout:
         late = f"That is still so after {format_duration(view.spec.ready_timeout)} (readyTimeout)."
         return hold(Reason.HOOK_TIMEOUT, f"{fact} {late} {_WAY}")

@@ -58,6 +58,7 @@ def ask_checks(
     """The checks that fail. Only `next_pods` are asked those with `pods: next`."""
     spared = [(member, pod) for member, pod in pods if any(each.pods == "followers" for each in member.actions.checks)]
     leaders = leaders_among(snapshot, spared)
+    leaders = leaders if len(leaders) == 1 else []
     asked = [
         (member, pod, place, Ask(pod.name, pod.uid, check.in_pod, purpose, check.interval.total_seconds()))
         for member, pod in pods

@@ -55,7 +55,9 @@ class Member:
         return max(self.delay, self.sts.min_ready)
 
     def after_for(self, removal: Removal) -> Action | None:
-        return Action(workflow=removal.after) if isinstance(removal.after, Workflow) else self.actions.hooks.after
+        """The present one wins, so that a hook can be corrected."""
+        recorded = Action(workflow=removal.after) if isinstance(removal.after, Workflow) else None
+        return self.actions.hooks.after or recorded
 
     def has_after(self, removal: Removal) -> bool:
         """Taking the hook out of the annotation ends what is owed. An annotation that cannot be read does not."""

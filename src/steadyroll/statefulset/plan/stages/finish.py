@@ -22,7 +22,7 @@ def finish(view: View) -> Step | StepWithLedger:
     if view.deleted and view.spec.group:
         return wait_for_deleted_set(view.deleted[0], view.ledger, view.scope)
 
-    ends = view.replaced and not _deferred_for(view) and not (view.rolling_back and not view.spec.undo)
+    ends = not _deferred_for(view) and not (view.rolling_back and not view.spec.undo)
     if ends and (failing := or_stalled(view, wait_for_checks(view))):
         return failing
 

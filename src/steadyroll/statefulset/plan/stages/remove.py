@@ -3,25 +3,36 @@
 from steadyroll.model.names import pod_names
 from steadyroll.statefulset.plan.checks import failing_in_rollback
 from steadyroll.statefulset.plan.guards import FAILING_GUARDS, REMOVAL_GUARDS
+from steadyroll.statefulset.plan.leader import expiring, hand_over, wait_for_leader, wait_for_step_down
 from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, StepWithLedger, View
 from steadyroll.statefulset.plan.pick import pick
 from steadyroll.statefulset.plan.stages.stall import or_stalled
-from steadyroll.statefulset.plan.turn import begin_turn, expiring
+from steadyroll.statefulset.plan.turn import begin_turn
 from steadyroll.statefulset.steps import Remove
 
 
 def remove(view: View) -> StageResult:
     if failing := failing_in_rollback(view):
-        answer = pick(view, failing[0], [failing[1]], FAILING_GUARDS)
-        step = expiring(view, answer) if isinstance(answer, Remove) else answer
-        ledger = view.ledger.but(check=view.state.ledger.check)
-        return step if step is None or isinstance(step, StepWithLedger) else StepWithLedger(step, ledger)
+        first = or_stalled(view, _remove_failing(view, *failing))
+        if first is None or isinstance(first, StepWithLedger):
+            return first
+        return StepWithLedger(first, view.ledger.but(check=view.state.ledger.check))
     owner = next(iter(sets_in_order(view)), None)
     if owner is None:
         return None
     serving = [each for each in pods_in_order(view, owner) if each.serving]
     answer = pick(view, owner, serving, REMOVAL_GUARDS)
     return or_stalled(view, begin_turn(view, owner, answer) if isinstance(answer, Remove) else answer)
+
+
+def _remove_failing(view: View, owner: SetView, replica: Replica) -> StageResult:
+    """It asks no other pod's checks and runs no `before`, but needs a leader as any removal does."""
+    answer = pick(view, owner, [replica], FAILING_GUARDS)
+    if not isinstance(answer, Remove):
+        return answer
+    leads = replica.name == view.ledger.leader
+    held = wait_for_step_down(view) or wait_for_leader(view) or (hand_over(view, owner, replica) if leads else None)
+    return held or expiring(view, answer)
 
 
 def sets_in_order(view: View) -> list[SetView]:

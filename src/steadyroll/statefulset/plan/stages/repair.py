@@ -1,9 +1,8 @@
 """Replaces broken pods first, even at maxUnavailable: that is how a fix or a revert reaches them."""
 
-from steadyroll.core.ledger import ATTEMPT_DEADLINE
 from steadyroll.statefulset.plan.calls import is_lasting
 from steadyroll.statefulset.plan.guards import REPAIR_GUARDS
-from steadyroll.statefulset.plan.leader import hand_over, wait_for_step_down
+from steadyroll.statefulset.plan.leader import expiring, hand_over, wait_for_step_down
 from steadyroll.statefulset.plan.observe.asking import leaders_among, ready_pods
 from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View
 from steadyroll.statefulset.plan.pick import pick
@@ -38,7 +37,7 @@ def _unless_it_leads(view: View, owner: SetView, answer: StageResult) -> StageRe
     leader = next((each for each in owner.unsettled if each.name in leaders), None)
     if leader and (handing_over := wait_for_step_down(view) or hand_over(view, owner, leader)):
         return handing_over
-    return answer.but(expires_at=view.now + ATTEMPT_DEADLINE) if ready else answer
+    return expiring(view, answer) if ready else answer
 
 
 def is_broken(view: View, replica: Replica) -> bool:

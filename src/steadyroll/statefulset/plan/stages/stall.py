@@ -21,13 +21,17 @@ from steadyroll.statefulset.plan.explain.causes import (
 )
 from steadyroll.statefulset.plan.explain.hooks import held_back
 from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, StepWithLedger, View
-from steadyroll.statefulset.plan.stages.repair import is_broken
+from steadyroll.statefulset.plan.stages.repair import held_repair, is_broken
 from steadyroll.statefulset.plan.stages.rollback import begin_rollback, formers
 
 
 def stall(view: View) -> StageResult:
     found = find_stall(view)
     return on_stall(view, *found) if found else None
+
+
+def stalled_repair(view: View) -> StageResult:
+    return or_stalled(view, held_repair(view))
 
 
 def find_stall(view: View) -> tuple[str, Hold] | None:
