@@ -16,6 +16,7 @@ from tests.support.audit import Audit
 from tests.support.recorder import Recorder, image_of, state_of
 from tests.support.waiting import TIMEOUT, until
 
+HOLD = str(behaviour.HOLD_SECONDS)
 GROUPS = {
     **dict.fromkeys(("statefulsets", "deployments", "replicasets", "controllerrevisions"), "apis/apps/v1"),
     **dict.fromkeys(("roles", "rolebindings"), "apis/rbac.authorization.k8s.io/v1"),
@@ -114,7 +115,7 @@ class Cluster:
         """With `hold_boot`, each new pod stays unready until `let_boot`. `wait` is for the controller to see it."""
         patch = {"spec": {"template": {"spec": {"containers": [{"name": "main", "image": image}]}}}}
         if hold_boot:
-            patch["spec"]["template"]["metadata"] = {"annotations": {behaviour.BOOT_SECONDS: "3600"}}
+            patch["spec"]["template"]["metadata"] = {"annotations": {behaviour.BOOT_SECONDS: HOLD}}
         patched = await self.api.patch(self.path("statefulsets", name), patch, strategic=True)
         return await self.observed("statefulsets", name) if wait else patched
 
@@ -171,7 +172,7 @@ class Cluster:
         async def broken():
             found = await self.wait_pod(pod, "unready")
             states = [each["state"] for each in found["status"].get("containerStatuses", [])]
-            return how != "crash" or any("waiting" in state for state in states)
+            return how != "crash" or "CrashLoopBackOff" in [each.get("waiting", {}).get("reason") for each in states]
 
         await self.annotate(pod, {behaviour.STATE: how}, "pods")
         await until(broken)
@@ -187,7 +188,7 @@ class Cluster:
 
     async def hold_stop(self, pod):
         """Once removed, this pod stays terminating, and says Ready, until `let_stop`."""
-        await self.annotate(pod, {behaviour.STOP_SECONDS: "3600"}, "pods")
+        await self.annotate(pod, {behaviour.STOP_SECONDS: HOLD}, "pods")
 
     async def let_stop(self, pod):
         await self.annotate(pod, {behaviour.STOP_SECONDS: "0"}, "pods")

@@ -9,6 +9,8 @@ NODE = "sandbox"
 BOOT_SECONDS = "sandbox.steadyroll/boot-seconds"
 STOP_SECONDS = "sandbox.steadyroll/stop-seconds"
 DEFAULT_SECONDS = {BOOT_SECONDS: 0.2, STOP_SECONDS: 0.05}
+# A pod is killed at the end of its grace period, unless it takes this long to stop. Then its node does not answer.
+HOLD_SECONDS = 3600
 
 # On a pod: `unready` (running, no restart) or `crash`. Removing it heals the pod.
 STATE = "sandbox.steadyroll/state"

@@ -16,6 +16,11 @@ from steadyroll.sandbox.pod_status import UNSCHEDULABLE, PodStatus, SimulatedSta
 log = logging.getLogger("kubelet")
 
 RETRY_SECONDS = 0.2
+# The first part of a pod's boot, in which its container does not run yet.
+CREATING_SECONDS = 1.0
+# A fault shows as a failed attempt and as a backoff, in turns. The backoff doubles, as a real kubelet's does.
+ATTEMPTS = {SimulatedState.CRASHING: SimulatedState.EXITED, SimulatedState.NO_IMAGE: SimulatedState.PULL_FAILED}
+ATTEMPT_SECONDS, FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS = 0.2, 10.0, 300.0
 
 
 class PodLife:
@@ -26,6 +31,8 @@ class PodLife:
         self._pod = pod
         self._drained = drained
         self._changed = asyncio.Event()
+        self._status = PodStatus()
+        self._entered = self._booting_since = self._backoff = 0.0
         self._uid, self._name, self.namespace = (pod["metadata"][key] for key in ("uid", "name", "namespace"))
         self._path = f"/api/v1/namespaces/{self.namespace}/pods/{self._name}"
 
@@ -49,28 +56,56 @@ class PodLife:
         await _insist(lambda: self._api.create(f"{self._path}/binding", binding))
 
     async def _run(self) -> None:
-        status = PodStatus()
-        booting_since = 0.0
         while not self._is_terminating():
-            state, boot_left = self._fault(), None
-            was_running = status.state is not None and status.state.runs
-            if not was_running:
-                booting_since = time.monotonic()
-            if state is None:
-                left = booting_since + self._seconds(behaviour.BOOT_SECONDS) - time.monotonic()
-                booted = status.state is SimulatedState.READY or (was_running and left <= 0)
-                state, boot_left = (SimulatedState.READY, None) if booted else (SimulatedState.UNREADY, left)
-            if state is status.state:
-                await self._wait(boot_left)
+            now = time.monotonic()
+            state, until = self._state_at(now)
+            if state is self._status.state:
+                await self._wait(None if until is None else until - now)
             else:
-                status.enter(state)
-                stamp = {behaviour.READY_AT: repr(time.monotonic())} if state is SimulatedState.READY else None
-                await self._write_status(status.patch(self._pod["spec"]["containers"]), stamp)
+                await self._enter(state, now)
+
+    def _state_at(self, now: float) -> tuple[SimulatedState, float | None]:
+        """The state to be in, and when it ends by itself if the pod is in it already."""
+        state, fault, boot = self._status.state, self._fault(), self._seconds(behaviour.BOOT_SECONDS)
+        created = self._entered + min(boot, CREATING_SECONDS)
+        if state is None or (state is SimulatedState.CREATING and now < created):
+            return SimulatedState.CREATING, created
+        if fault and (attempt := ATTEMPTS.get(fault)):
+            if state is attempt:
+                until = self._entered + ATTEMPT_SECONDS
+                return (attempt if now < until else fault), until
+            until = self._entered + self._backoff
+            return (fault if state is fault and now < until else attempt), until
+        if fault:
+            return fault, None
+        booted = self._booting_since + boot
+        if state is SimulatedState.READY or (now >= booted and (state.runs or state is SimulatedState.CREATING)):
+            return SimulatedState.READY, None
+        return SimulatedState.UNREADY, booted
+
+    async def _enter(self, state: SimulatedState, now: float) -> None:
+        before = self._status.state
+        if not (before and before.runs) and before is not SimulatedState.CREATING:
+            self._booting_since = now
+        if state in ATTEMPTS:
+            self._backoff = min(2 * self._backoff or FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS)
+        self._entered = now
+        self._status.enter(state)
+        stamp = {behaviour.READY_AT: repr(time.monotonic())} if state is SimulatedState.READY else None
+        await self._write_status(self._status.patch(self._pod["spec"]["containers"]), stamp)
 
     async def _stop(self) -> None:
         since = time.monotonic()
-        while (left := since + self._seconds(behaviour.STOP_SECONDS) - time.monotonic()) > 0:
+        while True:
+            needed = self._seconds(behaviour.STOP_SECONDS)
+            grace = self._pod["metadata"].get("deletionGracePeriodSeconds", 0)
+            killed = grace < needed < behaviour.HOLD_SECONDS
+            if (left := since + (grace if killed else needed) - time.monotonic()) <= 0:
+                break
             await self._wait(left)
+        if self._status.state:
+            self._status.end(killed=killed)
+            await self._write_status(self._status.patch(self._pod["spec"]["containers"]))
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": self._uid}}
         await _insist(lambda: self._api.delete(self._path, options))
 
@@ -113,8 +148,10 @@ class PodLife:
 
 
 class Kubelet:
-    def __init__(self, api: SandboxApi) -> None:
+    def __init__(self, api: SandboxApi, namespace: str | None = None) -> None:
+        """With a `namespace`, it leaves the pods of all others alone."""
         self._api = api
+        self._pods_path = f"/api/v1/namespaces/{namespace}/pods" if namespace else "/api/v1/pods"
         self._tasks = asyncio.TaskGroup()
         self._pods: dict[str, tuple[PodLife, asyncio.Task[None]]] = {}
         self._drained: dict[str, set[str]] = {}
@@ -122,7 +159,7 @@ class Kubelet:
     async def run(self) -> None:
         async with self._tasks:
             self._tasks.create_task(self._follow("/api/v1/namespaces", self._on_namespace))
-            self._tasks.create_task(self._follow("/api/v1/pods", self._on_pod))
+            self._tasks.create_task(self._follow(self._pods_path, self._on_pod))
             await _insist(lambda: self._api.create("/api/v1/nodes", {"metadata": {"name": behaviour.NODE}}))
 
     def _on_namespace(self, namespace: Json, exists: bool) -> None:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from steadyroll.sandbox.behaviour import STOP_SECONDS
+from steadyroll.sandbox.behaviour import HOLD_SECONDS, STOP_SECONDS
 from tests.support.recorder import ready_condition
 from tests.support.waiting import until
 
@@ -40,12 +40,15 @@ async def test_kubernetes_own_max_unavailable_is_on(cluster):
 )
 async def test_a_bad_image_is_never_ready(cluster, tag, phase, waiting):
     await cluster.make_set("bad", 1, image=f"app:{tag}", boot=0, wait=False)
-    await until(lambda: "bad-0" in cluster.recorder.pods and container(cluster.recorder.pods["bad-0"]))
     await cluster.make_set("good", 1)
 
-    pod = await cluster.get("pods", "bad-0")
-    assert pod["status"]["phase"] == phase
-    assert container(pod)["state"].get("waiting", {}).get("reason") == waiting
+    async def settled():
+        pod = await cluster.wait_pod("bad-0", "unready")
+        assert pod["status"]["phase"] == phase
+        assert container(pod)["state"].get("waiting", {}).get("reason") == waiting
+        return pod
+
+    pod = await until(settled)
     assert ready_condition(pod)["status"] == "False"
     assert ready_condition(pod)["lastTransitionTime"] == pod["status"]["startTime"]
 
@@ -63,7 +66,7 @@ async def test_a_pod_breaks_and_heals_in_place(cluster, how, state, restarts):
 
 
 async def test_a_terminating_pod_says_ready_and_holds_its_claim(cluster):
-    await cluster.make_set("cache", 1, stop=600, claims=["data"])
+    await cluster.make_set("cache", 1, stop=HOLD_SECONDS, claims=["data"])
     await cluster.delete("persistentvolumeclaims", "data-cache-0")
     await cluster.scale("cache", 0)
     assert ready_condition(await cluster.wait_pod("cache-0", "terminating"))["status"] == "True"
@@ -74,6 +77,16 @@ async def test_a_terminating_pod_says_ready_and_holds_its_claim(cluster):
 
     await cluster.annotate("cache-0", {STOP_SECONDS: "0"}, "pods")
     await until(claim_is_gone)
+
+
+async def test_a_pod_that_outlasts_its_grace_period_is_killed(cluster):
+    await cluster.make_set("cache", 1, stop=600)
+    uid = (await cluster.get("pods", "cache-0"))["metadata"]["uid"]
+    await cluster.kubectl("delete", "pod", "cache-0", "--grace-period=1")
+    await cluster.recorder.sync()
+    last = cluster.recorder.by_uid[uid]
+    assert (last["status"]["phase"], container(last)["state"]["terminated"]["exitCode"]) == ("Failed", 137)
+    assert ready_condition(last)["status"] == "False"
 
 
 async def test_a_drained_ordinal_stays_down_across_recreation(cluster):
