@@ -180,6 +180,10 @@ class Action(_OneWay):
 
     workflow: Workflow | None = None
 
+    @property
+    def is_told_the_candidate(self) -> bool:
+        return self.workflow is not None or "$(CANDIDATE)" in self.model_dump_json()
+
 
 class Check(_OneWay):
     """Must pass before a serving pod is removed."""

@@ -263,9 +263,10 @@ class Previewer:
         actions = {member.name: member.actions for member in self._view().scope.members}
         self.state = self.state.but(ledger=self.state.ledger.but(drains=(*self.state.ledger.drains, *step.drains)))
         for call in step.calls:
-            title = titled(call.hook, actions[split_pod_name(call.pod)[0]].action(call.hook))
-            handover = f", the leader, to hand over to {call.candidate}" if call.candidate else ""
-            self._acts.append(PreviewStep(f"Run {title} on {call.pod}{handover}."))
+            action = actions[split_pod_name(call.pod)[0]].action(call.hook)
+            successor = call.candidate if action and action.is_told_the_candidate else "a follower"
+            handover = f", the leader, to hand over to {successor}" if call.candidate else ""
+            self._acts.append(PreviewStep(f"Run {titled(call.hook, action)} on {call.pod}{handover}."))
             self.state = self.state.answered(call, Answer(passed=True))
             if call.candidate:
                 self._hand_over(call.pod, call.candidate)

@@ -88,3 +88,9 @@ def test_the_leader_is_read_and_goes_last_also_after_a_repair(first):
         "Replace cache-2",
         "Run hooks.after",
     ]
+
+
+@pytest.mark.parametrize(("command", "successor"), [("resign", "a follower"), ("resign, $(CANDIDATE)", "cache-0")])
+def test_a_successor_is_named_only_if_the_step_down_is_told_of_it(command, successor):
+    played = preview(World(statefulset(*olds(3), annotations=annotated(LEADER.replace("resign", command)))))
+    assert played.steps[-2].text.endswith(f"on cache-2, the leader, to hand over to {successor}.")
