@@ -11,6 +11,9 @@ are read from the leader, and an acknowledged one that is missing is lost. Each 
 leads, and a change is counted when another one alone says so. The total time runs from the template's change until all
 three new pods are Ready and follow one leader.
 
+Both ways get the same pod template, which has no preStop hook. Valkey's client asks a Sentinel for the primary after
+each failure. Under RollingUpdate the benchmark unseals each new Vault pod as soon as it listens.
+
 `etcd-ready-early` is the etcd recipe with pods that are Ready before they serve, under both ways of rolling: they have
 no readiness probe, and etcd starts 6 s after its container.
 """
@@ -23,14 +26,17 @@ from bench.figure import Figure
 from bench.rig import rig
 from tests.node.databases.database import MEMBERS
 from tests.node.databases.etcd import Etcd, EtcdReadyEarly
+from tests.node.databases.patroni import Patroni
 from tests.node.databases.trial import running, with_kubernetes, with_steadyroll
+from tests.node.databases.valkey import Valkey
+from tests.node.databases.vault import Vault
 from tests.node.harness import launch
 from tests.node.harness.node import ATTACH, Node
 from tests.node.logs import print_logs
 from tests.support.shared import attach_or_start_sandbox
 from tests.support.waiting import until
 
-DATABASES = {"etcd-ready-early": EtcdReadyEarly, "etcd": Etcd}
+DATABASES = {"etcd-ready-early": EtcdReadyEarly, "etcd": Etcd, "patroni": Patroni, "valkey": Valkey, "vault": Vault}
 KUBERNETES, STEADYROLL = "RollingUpdate", "steadyroll"
 
 
