@@ -35,7 +35,7 @@ class Follower:
         elif deleted and re.search("deleted|gone|vanished", message):
             for name in deleted:
                 operator.create_set(name)
-        elif "once out of maintenance" in message or progress.reason == "UnreadableSetting":
+        elif "out of maintenance" in message or progress.reason == "UnreadableSetting":
             for pod in named:
                 operator.heal(pod)
                 operator.remove_maintenance(pod)

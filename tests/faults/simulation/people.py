@@ -88,6 +88,7 @@ class Operator:
         progress = self.progress
         # A rollback is what a stall leads to, and it starts each timeout again.
         rolling = progress and progress.phase == "Rolling" and progress.reason not in ("RemovalPending", "RollingBack")
+        rolling = rolling and not progress.stall
         waiting = rolling or (progress and progress.reason in ("PodUnavailable", "OtherSetUnavailable"))
         (self.story.begin if waiting and self.open_runs and not self.world.armed else self.story.end)(
             "waiting", self.now

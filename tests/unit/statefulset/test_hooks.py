@@ -264,3 +264,24 @@ def test_a_drained_pod_is_named_when_its_set_is_gone_or_the_next_rollout_is_bloc
     blocked.start().lookup_results[CanI] = False
     blocked.says(Reason.MISSING_RIGHT)
     assert orphaned.progress.after_owed == blocked.progress.after_owed == ("cache-2",)
+
+
+def test_a_rollout_that_fails_on_a_stall_begins_no_further_drain():
+    db = Database(2, HOOKS, readyTimeout="5s", onStall="fail")
+    for _ in range(2):
+        db.answers(FAILED)
+        db.decide()
+        db.passes(30)
+        db.answers()
+    db.says(Reason.FAILED_ON_STALL)
+    assert db.log == ["before cache-1", "after cache-1"] * 2
+
+
+def test_the_wait_for_a_lost_removal_does_not_use_up_the_time_for_after():
+    db = drained(readyTimeout="5s")
+    db.loses_reply()
+    db.cancel()
+    db.decide()
+    db.passes(45)
+    assert db.rolls().reason == Reason.CANCELLED
+    assert db.log == ["before cache-2", "after cache-2"]

@@ -50,7 +50,7 @@ def run_after(view: View, step: Step, ledger: Ledger, *, paused: bool) -> tuple[
     return step, ledger
 
 
-def wait_for_hooks(view: View, *, on_replacements: bool) -> Hold | None:
+def wait_for_hooks(view: View, ending: Reason, *, on_replacements: bool) -> Hold | None:
     """For a rollout that is about to end. What it gives up on stays on the Lease, and is in its warnings."""
     timeout = view.spec.ready_timeout
     pods = [call.pod for call in view.state.calls if view.now < call.since + call.timeout + timeout]
@@ -63,8 +63,8 @@ def wait_for_hooks(view: View, *, on_replacements: bool) -> Hold | None:
     failed = f" hooks.after fails on {tries.pod}: {tries.last.said}." if tries else ""
     return hold(
         Reason.FINISHING_HOOKS,
-        f"Before it ends, the rollout must finish the hooks of {listed(pods)}.{failed} If it is terminated, the next "
-        "rollout or release runs hooks.after.",
+        f"Before it ends as {ending.phase}, the rollout must finish the hooks of {listed(pods)}.{failed} If it is "
+        "terminated, the next rollout or release runs hooks.after.",
     )
 
 
@@ -146,9 +146,10 @@ def _is_worth_waiting_for(view: View, owner: SetView, replica: Replica) -> bool:
     if not (action := after_of(view, owner, replica)):
         return False
     tries = view.ledger.tries_of("after", replica.name)
+    if drain and drain.child:
+        return view.now < drain.since + timeout
     if drain and pod:
-        can_run = pod.runs or action.workflow is not None
-        return can_run and view.now < max(drain.since, drain.busy_until or drain.since) + timeout
+        return (pod.runs or action.workflow is not None) and (not tries or tries.last_at < tries.since + timeout)
     if pod and pod.runs and not pod.terminating:
         return not tries or tries.last_at < tries.since + min(timeout, _LAST_TRIES)
     if entry is None or replica.in_maintenance or (pod and not pod.terminating and pod.trouble not in _STARTING):

@@ -24,7 +24,7 @@ def close(view: View, reason: Reason, message: str) -> Step:
         return done(reason, message)
     # A rollout that is cancelled or has failed must end even if it cannot tidy up. Its warnings say what is left.
     gives_up = not reason.phase.startswith("Completed") and cannot_clean_up(view)
-    hooks = wait_for_hooks(view, on_replacements=not gives_up)
+    hooks = wait_for_hooks(view, reason, on_replacements=not gives_up)
     if step := hooks if gives_up else _await_owed(view) or hooks or clean_up(view, hand_back=True):
         return step
     return done(reason, message).but(release=lease_change(view.lease, record_of(view.ledger, view.me)))

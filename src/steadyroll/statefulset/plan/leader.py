@@ -69,8 +69,8 @@ def hand_over(view: View, owner: SetView, leader: Replica) -> StageResult:
     if not (candidates := [each for each in followers if each.updated] or followers):
         return hold(
             Reason.POD_UNAVAILABLE,
-            f"{leader.name} leads, and has nobody to hand over to. Bring back "
-            f"{listed([each.name for each in others])}, or take it out of maintenance.",
+            f"{leader.name} leads, and has nobody to hand over to. The rollout goes on once one of "
+            f"{listed([each.name for each in others])} is Ready and out of maintenance.",
         )
     tries = view.ledger.tries_of("stepDown")
     shown = _handing_over(view, leader.name)

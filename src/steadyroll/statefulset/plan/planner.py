@@ -89,7 +89,7 @@ def plan(state: State, snapshot: Snapshot, now: datetime, me: Holder) -> Decisio
     phase, hidden, stalled = Reason(step.reason).phase, None, None
     if phase is Phase.STALLED:
         stalled = step
-    elif phase in (Phase.PAUSED, Phase.BLOCKED) or isinstance(step, Create):
+    elif phase in (Phase.PAUSED, Phase.BLOCKED) or isinstance(step, Create) or step.reason == Reason.FINISHING_HOOKS:
         stalled = found[1] if (found := find_stall(view)) else timed_out_gate(view)
     if (pause_request := pause_request_of(view)) and not state.cancelled and not isinstance(step, Done | Pause):
         hidden = step if phase is Phase.BLOCKED else None if stalled else uncreated_pod(view)

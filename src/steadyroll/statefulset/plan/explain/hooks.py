@@ -1,6 +1,7 @@
 """Says why the rollout waits for a hook, or for a replacement's checks."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from steadyroll.core.messages import hold, listed
 from steadyroll.core.steps import Hold
@@ -23,7 +24,8 @@ def draining(view: View, owner: SetView, pods: Sequence[str]) -> Hold:
         if tries.last.passed:
             fact = f"{tries.pod} was drained, and then could not be removed. {tries.last.said}."
         again = retry_at(tries) if view.now < retry_at(tries) else None
-        if view.now >= tries.since + view.spec.ready_timeout:
+        # After some other wait, it gets a try before it counts as a stall.
+        if (view.now if again else tries.last_at) >= tries.since + view.spec.ready_timeout:
             return hold(Reason.HOOK_TIMEOUT, f"{fact} That is still so {timeout}. {_WAY}", again)
         return _failing(tries, f"{fact} Its turn is begun again.").but(retry_at=again)
     for call in filter(None, map(view.state.call_on, pods)):
@@ -43,7 +45,7 @@ def undraining(view: View, owner: SetView, replica: Replica) -> Hold:
         fact += "hooks.before may still be running on it, and is given its time to end."
     else:
         fact += _about_after(view, owner, replica)
-    if drain and view.now >= max(drain.since, drain.busy_until or drain.since) + view.spec.ready_timeout:
+    if view.now >= _undraining_since(view, owner, replica) + view.spec.ready_timeout:
         late = f"That is still so after {format_duration(view.spec.ready_timeout)} (readyTimeout)."
         return hold(Reason.HOOK_TIMEOUT, f"{fact} {late} {_WAY}")
     if tries:
@@ -51,6 +53,17 @@ def undraining(view: View, owner: SetView, replica: Replica) -> Hold:
     if view.ledger.tries_of("before", replica.name):
         return draining(view, owner, [replica.name]).but(retry_at=None)
     return hold(Reason.RUNNING_HOOK, fact)
+
+
+def _undraining_since(view: View, owner: SetView, replica: Replica) -> datetime:
+    """The time that an open removal or a `before` was still given does not count."""
+    drain, call = replica.drain, view.state.call_on(replica.name)
+    if tries := view.ledger.tries_of("after", replica.name):
+        return tries.since
+    if call and call.hook == "after":
+        return call.since
+    can_run = replica.pod and replica.pod.runs and after_of(view, owner, replica)
+    return drain.since if drain and (drain.child or (replica.owes_after and not can_run)) else view.now
 
 
 def held_back(view: View, owner: SetView, replica: Replica) -> Hold | None:

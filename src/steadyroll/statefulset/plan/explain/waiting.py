@@ -6,7 +6,15 @@ from steadyroll.core.messages import hold, listed, sleep
 from steadyroll.core.steps import Hold, Sleep
 from steadyroll.model.durations import format_duration
 from steadyroll.model.reasons import Reason
-from steadyroll.statefulset.plan.explain.causes import can_be_skipped, cause, cause_of_slowness, condition, see
+from steadyroll.statefulset.plan.explain.causes import (
+    can_be_skipped,
+    cause,
+    cause_of_slowness,
+    condition,
+    is_missing,
+    not_created,
+    see,
+)
 from steadyroll.statefulset.plan.explain.hooks import held_back, undraining
 from steadyroll.statefulset.plan.observe.view import Replica, SetView, View
 
@@ -36,6 +44,8 @@ def wait_for(view: View, owner: SetView, replicas: Sequence[Replica], *, last: b
         problem += f" (also down: {listed(others)})"
     if replica.in_maintenance:
         way = "It is in maintenance, but maintenanceSpendsBudget counts it: bring it back, or raise maxUnavailable."
+        if is_missing(owner, replica) and (known := not_created(view, owner, replica)):
+            return hold(Reason.POD_UNAVAILABLE, f"{problem}. {way} {known.message}")
     elif replica.ordinal not in owner.sts.ordinals:
         way = "The rollout goes on once it is gone, or in maintenance."
     elif replica.partitioned:

@@ -13,8 +13,8 @@ from steadyroll.statefulset.plan.observe.scope import Member, Scope
 from steadyroll.statefulset.snapshot import Snapshot
 from steadyroll.statefulset.state import State
 
-# A lead that comes back sooner than this after a handover is part of the same timeout.
-_BOUNCE = timedelta(minutes=2)
+# A try that comes later than this after the last has followed some other wait, and starts a new timeout.
+_GAP = timedelta(minutes=2)
 
 
 def observe_drains(state: State, ledger: Ledger, scope: Scope, snapshot: Snapshot, now: datetime) -> Ledger:
@@ -54,7 +54,7 @@ def tried(ledger: Ledger, hook: Hook, pod: str, answer: Answer, began: datetime,
     # A leader that hands over to another outdated pod starts no new timeout.
     last = ledger.tries_of(hook, None if hook == "stepDown" else pod)
     count, since = (last.count + 1, last.since) if last else (1, began)
-    if last and last.handed_over and began > last.last_at + _BOUNCE:
+    if last and (last.handed_over or hook == "before") and began > last.last_at + _GAP:
         count, since = 1, began
     tries = Tries(hook=hook, pod=pod, count=count, since=since, last_at=now, last=answer)
     return ledger.but(tries=(*(each for each in ledger.tries if each is not last), tries))

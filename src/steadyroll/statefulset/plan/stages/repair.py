@@ -3,7 +3,7 @@
 from steadyroll.statefulset.plan.calls import is_lasting
 from steadyroll.statefulset.plan.guards import REPAIR_GUARDS
 from steadyroll.statefulset.plan.leader import expiring, hand_over, wait_for_step_down
-from steadyroll.statefulset.plan.observe.asking import leaders_among, ready_pods
+from steadyroll.statefulset.plan.observe.asking import ask_leader, ready_pods
 from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View
 from steadyroll.statefulset.plan.pick import pick
 from steadyroll.statefulset.steps import Remove
@@ -32,12 +32,12 @@ def _unless_it_leads(view: View, owner: SetView, answer: StageResult) -> StageRe
         return answer
     going = {pod.pod for pod in answer.pods}
     ready = [(member, pod) for member, pod in ready_pods([owner.member]) if pod.name in going]
-    asks = owner.member.actions.action("stepDown") and not view.snapshot.answered
-    leaders = leaders_among(view.snapshot, ready) if asks else []
-    leader = next((each for each in owner.unsettled if each.name in leaders), None)
+    asks = owner.member.actions.action("stepDown") and not view.snapshot.slow_leader
+    answers = ask_leader(view.snapshot, ready) if asks else {}
+    leader = next((each for each in owner.unsettled if each.name in answers and answers[each.name].passed), None)
     if leader and (handing_over := wait_for_step_down(view) or hand_over(view, owner, leader)):
         return handing_over
-    return expiring(view, answer) if ready else answer
+    return expiring(view, answer).but(slow_leader=any(each.slow for each in answers.values())) if ready else answer
 
 
 def is_broken(view: View, replica: Replica) -> bool:

@@ -23,6 +23,7 @@ from steadyroll.statefulset.plan.explain.hooks import held_back
 from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, StepWithLedger, View
 from steadyroll.statefulset.plan.stages.repair import held_repair, is_broken
 from steadyroll.statefulset.plan.stages.rollback import begin_rollback, formers
+from steadyroll.statefulset.steps import Run
 
 
 def stall(view: View) -> StageResult:
@@ -76,12 +77,12 @@ def or_stalled(view: View, answer: StageResult) -> StageResult:
     """Does what `onStall` says about a gate, a check, a handover or a hook that is past its timeout."""
     step = answer.step if isinstance(answer, StepWithLedger) else answer
     if (
-        isinstance(step, Hold)
+        isinstance(step, Hold | Run)
         and Reason(step.reason).phase is Phase.STALLED
         and not (view.spec.on_stall == "rollback" and _fix_is_untried(view))
-        and (result := on_stall(view, step.message, step))
+        and (result := on_stall(view, step.message, waiting := hold(Reason(step.reason), step.message)))
     ):
-        return answer if result is step else result
+        return answer if result is waiting else result
     return answer
 
 
@@ -115,6 +116,8 @@ def _explain(view: View, owner: SetView, replica: Replica) -> tuple[str, str]:
         fact += f" {waiting.message}"
     if replica.pod is None and (blockers := owner.blockers(replica)):
         fact += f" Under OrderedReady, Kubernetes waits for {blockers[0].name} first."
+        if blockers[0].partitioned:
+            fact += " That is below the partition, so steadyroll does not replace it. Bring it back."
     # Such as its failure to update a lower pod, which it gets to first.
     elif replica.pod is None and (events := view.snapshot.lookup(EventsOf(owner.sts.uid))) and events[-1].warning:
         fact += f" The controller says: {events[-1].message.rstrip('.')}."
