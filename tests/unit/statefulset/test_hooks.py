@@ -269,9 +269,8 @@ def test_a_drained_pod_is_named_when_its_set_is_gone_or_the_next_rollout_is_bloc
 def test_a_rollout_that_fails_on_a_stall_begins_no_further_drain():
     db = Database(2, HOOKS, readyTimeout="5s", onStall="fail")
     for _ in range(2):
-        db.answers(FAILED)
-        db.decide()
         db.passes(30)
+        db.answers(FAILED)
         db.answers()
     db.says(Reason.FAILED_ON_STALL)
     assert db.log == ["before cache-1", "after cache-1"] * 2
