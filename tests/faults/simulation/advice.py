@@ -25,6 +25,10 @@ class Follower:
             operator.unbrake(message.split()[0])
         elif "signal resume" in message or "steadyroll resume" in message:
             operator.resume()
+        elif progress.reason == "NoLeader":
+            # An orphan may lead.
+            for name in self._cluster.sets:
+                operator.create_set(name)
         elif "may not create pods" in message:
             self._cluster.may_create = True
         elif REFUSAL in message:

@@ -5,6 +5,7 @@ It also judges each removal by what the members themselves know, and so shares n
 
 import math
 
+from tests.faults.simulation.objects import is_bad
 from tests.support.promises import Broken
 
 _ELECTION, _DRAIN = 1.0, 0.5
@@ -135,7 +136,11 @@ class Members:
             self._note("after", f"The rollout is {progress.phase}, and does not say that {sorted(unnamed)} is drained")
 
     def verdict(self):
-        if left := {name for name in self._left_drained() if name not in self.cluster.sick}:
+        """A pod in maintenance may be beyond reach to the end. `ended` has seen to it that it was named."""
+        running = {
+            name for name, pod in self.cluster.pods.items() if not (is_bad(pod.image) or name in self.cluster.sick)
+        }
+        if left := self._left_drained() & running:
             self._note("after", f"The faults are over, and {sorted(left)} is still drained")
         return self.broken
 

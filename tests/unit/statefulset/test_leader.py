@@ -164,3 +164,11 @@ def test_a_step_down_workflow_that_never_ends_is_cancelled_and_judged_by_a_readi
     assert db.state.ledger.unwanted == ("cache-1",)
     db.answers(FAILED)
     assert db.removes() == ["cache-1"]
+
+
+def test_a_removal_that_got_no_reply_is_not_sent_again_once_its_pod_leads():
+    db = Database(3, LEADER, HOOKS, leader="cache-0")
+    db.answers()
+    assert db.loses_reply() == ["cache-2"]
+    db.leaders = {"cache-2"}
+    db.says(Reason.RUNNING_HOOK, "cache-2 is drained and stays")

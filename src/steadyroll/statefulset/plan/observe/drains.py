@@ -26,6 +26,8 @@ def observe_drains(state: State, ledger: Ledger, scope: Scope, snapshot: Snapsho
         member, call = members.get(drain.set_name), state.call_on(drain.pod)
         if drain.child and not call and not snapshot.lookup(IsOpen(drain.child)):
             ledger = _with_drain(ledger, drain := drain.but(child=None))
+        if not (drain.passed or call) or (drain.pod == ledger.leader and not drain.led):
+            ledger = staying(ledger, drain, now)
         if any(attempt.pod == drain.pod for attempt in ledger.attempts):
             continue
         if has_landed(drain, member, snapshot):
@@ -33,8 +35,6 @@ def observe_drains(state: State, ledger: Ledger, scope: Scope, snapshot: Snapsho
             ledger = landed(ledger, drain, now, now)
         elif _owes_nothing(ledger, drain, member, now) and not call:
             ledger = ledger.but(drains=tuple(each for each in ledger.drains if each.pod != drain.pod))
-        elif not (drain.passed or call) or (drain.pod == ledger.leader and not drain.led):
-            ledger = staying(ledger, drain, now)
     return ledger
 
 
