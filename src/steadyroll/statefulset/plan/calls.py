@@ -25,7 +25,7 @@ def retry_at(tries: Tries) -> datetime:
 
 
 def is_lasting(tries: Tries) -> bool:
-    return tries.last.fault is not None or tries.last_at >= tries.since + LASTING
+    return tries.last.fault is not None or (tries.count > 1 and tries.last_at >= tries.since + LASTING)
 
 
 def call_of(view: View, hook: Hook, action: Action, pod: Pod, candidate: str | None = None) -> Call:

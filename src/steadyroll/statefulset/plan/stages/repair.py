@@ -48,7 +48,8 @@ def is_broken(view: View, replica: Replica) -> bool:
     # Any other pod that fails a check stays, since the check may be what is wrong.
     if (entry := replica.own_entry) and entry.held_back:
         tries = view.ledger.tries_of("after", replica.name)
-        late = view.now >= (entry.waiting_since or view.now) + view.spec.ready_timeout
+        call = view.state.call_on(replica.name)
+        late = call is not None and view.now >= call.since + call.timeout + view.spec.ready_timeout
         return entry.failing_check is not None or (tries is not None and is_lasting(tries)) or late
     unready_for = view.now - view.ledger.unready.get(pod.uid, view.now)
     return pod.never_ready or pod.trouble is not None or unready_for >= view.spec.ready_timeout
