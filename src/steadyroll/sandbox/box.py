@@ -91,7 +91,7 @@ class Sandbox:
     @property
     def child_env(self) -> dict[str, str]:
         """A whole environment for a child: this process's, less what could lead to another server, plus `env`."""
-        theirs = ("TEMPORAL_", "KUBE", "HELM_")
+        theirs = ("TEMPORAL_", "KUBE", "HELM_", "STEADYROLL_CODEC")
         return {key: value for key, value in os.environ.items() if not key.startswith(theirs)} | self.env
 
     @property
