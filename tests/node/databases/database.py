@@ -27,9 +27,10 @@ class Database(ABC):
     # Of the StatefulSet, and of the file in examples/.
     name: str
 
-    def __init__(self, cluster, http):
+    def __init__(self, cluster, http, leader):
         self.cluster, self.http = cluster, http
         self.members = [f"{self.name}-{ordinal}" for ordinal in range(MEMBERS)]
+        self.first_leader = self.members[leader]
 
     @classmethod
     @abstractmethod
@@ -76,6 +77,7 @@ class Database(ABC):
         await self.cluster.apply(*documents)
         await self.set_up()
         await self.cluster.wait_ready(self.name, timeout=PATIENCE)
+        await self._make_leader(self.first_leader)
 
     async def settled(self):
         """Whether every member follows the one leader. Ready says so, unless a database knows better."""
@@ -87,7 +89,7 @@ class Database(ABC):
         leaders = [member for member, leads in zip(self.members, answers, strict=True) if leads]
         return leaders[0] if len(leaders) == 1 else None
 
-    async def make_leader(self, member):
+    async def _make_leader(self, member):
         async def moved():
             return await self.leader() not in (None, former)
 

@@ -45,10 +45,9 @@ class Trial:
 async def running(kind, cluster, node, leader):
     """Yields a `Database` of this kind, led by the member with the ordinal `leader`."""
     async with aiohttp.ClientSession() as http:
-        database = kind(cluster, http)
+        database = kind(cluster, http, leader)
         try:
             await database.deploy(node)
-            await database.make_leader(database.members[leader])
             yield database
         finally:
             await database.close()

@@ -20,12 +20,13 @@ class Vault(Database):
         return {"programs": [await program("vault", VAULT)], "files": {LOADER: Path(LOADER)}}
 
     async def set_up(self):
-        first = self.members[0]
+        # A step-down cannot name a successor, but the member that is initialised leads first.
+        first = self.first_leader
         await until(lambda: attempt(self._call("GET", first, "sys/seal-status"), 5), PATIENCE)
         made = await self._call("PUT", first, "sys/init", secret_shares=1, secret_threshold=1)
         [self._key], self._token = made["keys"], made["root_token"]
         await self.cluster.kubectl("create", "secret", "generic", "vault-unseal", f"--from-literal=key={self._key}")
-        for member in self.members:
+        for member in dict.fromkeys([first, *self.members]):
             await self._unseal(member)
         await self._call("POST", await until(self.settled, PATIENCE), "sys/mounts/writes", type="kv")
 
