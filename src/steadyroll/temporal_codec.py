@@ -24,7 +24,7 @@ from temporalio.converter import (
 from steadyroll.model.base import InputError, quoted
 
 VARIABLE = "STEADYROLL_CODEC"
-WAY_OUT = f"Set {VARIABLE} or TEMPORAL_CODEC_ENDPOINT"
+WAY_OUT = f"Set {VARIABLE}"
 
 _TIMEOUT = 5
 
@@ -48,14 +48,12 @@ def for_workflow(client: Client, workflow_id: str) -> DataConverter:
 
 
 def configured_codec(namespace: str) -> PayloadCodec | None:
-    """Raises `InputError`."""
-    if name := os.environ.get(VARIABLE):
-        return _imported(name)
+    """Raises `InputError`. The settings of `temporal` alone do not count: they may be there for other workflows."""
+    if (name := os.environ.get(VARIABLE)) != "server":
+        return _imported(name) if name else None
     profile = _profile_codec()
     endpoint = os.environ.get("TEMPORAL_CODEC_ENDPOINT") or profile.get("endpoint")
-    if not endpoint:
-        return None
-    if not endpoint.startswith(("http://", "https://")):
+    if not endpoint or not endpoint.startswith(("http://", "https://")):
         raise InputError("TEMPORAL_CODEC_ENDPOINT is not a URL such as https://codec.example.com. Correct it.")
     url = endpoint.replace("{namespace}", namespace).rstrip("/")
     return _CodecServer(url, namespace, (os.environ.get("TEMPORAL_CODEC_AUTH") or profile.get("auth", "")).strip())

@@ -97,7 +97,7 @@ def _reading(status: int, body: bytes) -> Reading:
         if kind == "vector":
             return Reading("ok", tuple(sorted((_labels(each["metric"]), float(each["value"][1])) for each in result)))
         return Reading("rejected", error=f"it gives a {kind}, not an instant vector or a scalar")
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         return Reading("error", error=f"Prometheus answers HTTP {status}, with no result")
 
 

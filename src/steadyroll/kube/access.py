@@ -38,6 +38,10 @@ class Access:
     def origin(self) -> str:
         return self.paths or _ACCOUNT
 
+    @property
+    def is_anonymous(self) -> bool:
+        return self.source == Fixed(None) and not self.tls.certificate
+
 
 def load_access(flag: str | None, context: str | None) -> Access:
     """In kubectl's order: the flag, `KUBECONFIG`, `~/.kube/config`, and only then the pod's service account."""
@@ -66,9 +70,11 @@ def reload_access(former: Access) -> Access:
     loaded = load_access(former.paths, former.context)
     if loaded.host != former.host:
         raise KubeError(f"The kubeconfig now leads to {loaded.host}. Restart steadyroll to go there")
-    # Private addresses repeat from one network to the next.
-    if loaded.proxy != former.proxy and loaded.tls.authority != former.tls.authority:
-        raise KubeError("The kubeconfig now has another proxy and authority. Restart steadyroll to go there")
+    # A private address or a tunnel's port may lead to another cluster by now.
+    if not loaded.tls.trusts_the_same_as(former.tls):
+        raise KubeError("The kubeconfig now trusts another authority or server name. Restart steadyroll to go there")
+    if loaded.is_anonymous and not former.is_anonymous:
+        raise KubeError("The kubeconfig's user has no credentials any more. Log in again")
     if (loaded.user, loaded.impersonation) != (former.user, former.impersonation):
         raise KubeError("The kubeconfig now acts as someone else. Restart steadyroll to do so")
     return loaded

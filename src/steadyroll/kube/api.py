@@ -14,6 +14,7 @@ from steadyroll.core.permissions import Permission
 from steadyroll.kube.errors import Denied, KubeError, Refused, Unreachable
 from steadyroll.kube.transport import Transport
 from steadyroll.network.http import HttpError, explained, why_failed
+from steadyroll.network.proxies import Proxy
 
 Json = dict[str, Any]
 Body = Json | Sequence[Json]
@@ -45,6 +46,10 @@ class Api:
     @property
     def host(self) -> str:
         return self.transport.host
+
+    @property
+    def proxy(self) -> Proxy | None:
+        return self.transport.proxy
 
     async def request(
         self,
@@ -145,7 +150,7 @@ class Api:
     @contextmanager
     def _reaching_a_pod(self) -> Iterator[None]:
         try:
-            with explained(self.transport.proxy):
+            with explained(self.proxy):
                 yield
         except HttpError as error:
             raise Unreachable(f"the pod, through Kubernetes at {self.host}, {error}") from None
@@ -171,7 +176,7 @@ class Api:
                         raise failure
                     yield response
         except (aiohttp.ClientError, OSError) as error:
-            raise Unreachable(f"Kubernetes at {self.host} does not answer ({why_failed(error)})") from None
+            raise Unreachable(f"Kubernetes at {self.host} {HttpError(why_failed(error), self.proxy)}") from None
 
     async def _send(
         self, method: str, path: str, params: Mapping[str, str] | None, body: Body | None, content_type: str

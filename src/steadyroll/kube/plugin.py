@@ -8,6 +8,7 @@ import json
 import math
 import os
 import re
+import shutil
 import signal
 from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Mapping
@@ -30,11 +31,16 @@ _TIMEOUT = 30
 _TIMEOUT_AT_A_TERMINAL = 300
 _MOST_OUTPUT = 2**20
 _SECRET_NAME = r"(?:secret|token|passw(?:or)?d|key)"
-# A named value, what follows `Bearer`, and any long word with a digit. That hides request IDs too, which would make
-# each failure a new message.
-_SECRETS = re.compile(
-    rf"(?i)({_SECRET_NAME}\w*(?:=|\"\s*:\s*)|bearer\s+)\S+|(?<![\w+/=.~-])(?=[\w+/=.~-]*\d)[\w+/=.~-]{{20,}}"
+_BEFORE_A_SECRET = (
+    rf'{_SECRET_NAME}\w*(?:=|"\s*:\s*)',
+    r"(?:secret|passw(?:or)?d)\w*:\s*",
+    # In "cannot get token: connection refused", what follows is the cause.
+    r"(?:token|key)\w*:\s*(?!(?-i:[A-Za-z][a-z]*)\b)",
+    r"bearer\s+",
+    r"://(?=[^\s/]*@)",
 )
+# Also any long word with a digit. That hides request IDs too, which would make each failure a new message.
+_SECRETS = re.compile(rf"(?i)({'|'.join(_BEFORE_A_SECRET)})\S+|(?<![\w+/=.~-])(?=[\w+/=.~-]*\d)[\w+/=.~-]{{20,}}")
 _TIMES = re.compile(r"(?:\d{4}[-/]\d\d[-/]\d\d[T ]|\b[EWF]\d{4} )?\d\d:\d\d:\d\d[.,\d]*(?:Z|[-+][\d:]+| +\d+(?= ))?")
 
 
@@ -66,7 +72,8 @@ class Plugin:
         try:
             transport, output = await asyncio.get_running_loop().subprocess_exec(
                 _Output,
-                self.command,
+                # As in kubectl, a PATH in its own env is not where it is looked for.
+                shutil.which(self.command) or self.command,
                 *self.args,
                 env={**os.environ, **self.env, "KUBERNETES_EXEC_INFO": info},
                 stdin=None if interactive else DEVNULL,
@@ -94,6 +101,8 @@ class Plugin:
             raise self._failure(f"printed more than {_MOST_OUTPUT // 2**20} MiB")
         if code := transport.get_returncode():
             raise self._failure(f"failed with exit code {code}{self._quote(output.stderr)}")
+        if not output.stdout.strip() and (said := self._quote(output.stderr)):
+            raise self._failure(f"printed no ExecCredential{said}")
         return bytes(output.stdout)
 
     def _credential(self, stdout: bytes) -> Credential:
@@ -108,7 +117,11 @@ class Plugin:
             raise self._failure(f"does not answer in {self.api_version}", "Correct the apiVersion in the kubeconfig")
         texts = [status.get(name) or "" for name in ("token", "clientCertificateData", "clientKeyData")]
         token, certificate, key = (each.strip() if isinstance(each, str) else "" for each in texts)
-        if not (token or certificate) or bool(certificate) != bool(key) or not token.isprintable():
+        if (
+            not (token or certificate)
+            or bool(certificate) != bool(key)
+            or not (token.isprintable() and (certificate + key).isascii())
+        ):
             raise self._failure("printed neither a token of one line, nor a certificate with its key")
         try:
             expiry = status.get("expirationTimestamp")

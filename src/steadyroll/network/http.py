@@ -41,6 +41,8 @@ def explained(proxy: Proxy | None) -> Iterator[None]:
         yield
     except (aiohttp.ClientError, OSError) as error:
         raise HttpError(why_failed(error), proxy) from None
+    except ValueError:
+        raise HttpError("its address or the proxy's login has a character that cannot be sent", proxy) from None
     except Exception as error:
         if proxy and proxy.is_socks and (why := _why_socks_failed(error)):
             raise HttpError(why, proxy) from None

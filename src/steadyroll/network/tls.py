@@ -1,6 +1,7 @@
 """A client's TLS context, from certificates that are held in memory."""
 
 import os
+import re
 import ssl
 import tempfile
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from steadyroll.model.base import InputError
+
+_CERTIFICATE = re.compile(rb"-BEGINCERTIFICATE-+([^-]+)")
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,12 @@ class Tls:
     key: bytes = field(default=b"", repr=False)
     server_name: str | None = None
     insecure: bool = False
+
+    def trusts_the_same_as(self, other: "Tls") -> bool:
+        """While an authority is rotated, a bundle has both the old and the new one."""
+        ours, theirs = (set(_CERTIFICATE.findall(b"".join(each.authority.split()))) for each in (self, other))
+        overlap = ours == theirs or not ours.isdisjoint(theirs)
+        return overlap and (self.server_name, self.insecure) == (other.server_name, other.insecure)
 
     def context(self) -> ssl.SSLContext:
         """It takes about 1 MiB, so keep it. Raises `InputError`."""

@@ -76,7 +76,7 @@ class _NoBody:
 
 
 class ModelApi(Api):
-    host = "the model"
+    host, proxy = "the model", None
 
     def __init__(self, world):
         self._world = world

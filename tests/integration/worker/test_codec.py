@@ -78,7 +78,7 @@ async def test_a_codec_server_serves_temporal_and_the_worker_alike_and_its_outag
         endpoint = f"http://127.0.0.1:{server.port}/{{namespace}}"
         profile = cluster.folder / "temporal.toml"
         profile.write_text(f'[profile.default.codec]\nendpoint = "{endpoint}"\nauth = "Bearer hunter2"')
-        env = {"TEMPORAL_CONFIG_FILE": str(profile)}
+        env = {"TEMPORAL_CONFIG_FILE": str(profile), "STEADYROLL_CODEC": "server"}
         worker = await start_worker(env=env)
         spec = json.dumps({"namespace": cluster.namespace, "name": "cache"})
         flags = ["--type=StatefulSetRollout", f"--task-queue={task_queue}", f"--workflow-id={cluster.namespace}"]
@@ -86,6 +86,8 @@ async def test_a_codec_server_serves_temporal_and_the_worker_alike_and_its_outag
         await cluster.wait_pod("cache-1", "unready", image="app:v2")
 
         monkeypatch.setenv("TEMPORAL_CODEC_ENDPOINT", endpoint)
+        assert (await connect()).temporal.data_converter.payload_codec is None
+        monkeypatch.setenv("STEADYROLL_CODEC", "server")
         with pytest.raises(UnreachableError, match="codec server answers HTTP 401"):
             await (await connect()).by_id(cluster.namespace)
         monkeypatch.setenv("TEMPORAL_CODEC_AUTH", "Bearer hunter2")
@@ -114,7 +116,7 @@ async def test_a_worker_without_the_codec_says_so(cluster, temporal_address, wor
         ("STEADYROLL_CODEC", "no_such_module:Codec", "no module no_such_module on PYTHONPATH"),
         ("STEADYROLL_CODEC", "json:Codec", r"cannot be loaded \(AttributeError\)"),
         ("STEADYROLL_CODEC", "json:JSONDecoder", "gives no PayloadCodec"),
-        ("TEMPORAL_CODEC_ENDPOINT", "codec.test", "is not a URL"),
+        ("STEADYROLL_CODEC", "server", "TEMPORAL_CODEC_ENDPOINT is not a URL"),
     ],
 )
 async def test_an_unusable_codec_is_never_taken_for_none(connect, monkeypatch, variable, value, says):

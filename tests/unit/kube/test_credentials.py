@@ -101,6 +101,12 @@ async def test_a_complaint_is_quoted_without_secrets_or_what_changes_each_time(s
         assert f"code 1: prod: {hidden}." in str(await failure(api))
 
 
+async def test_a_hint_without_a_credential_is_quoted_without_secrets(server, plugin):
+    plugin.does('echo "no token: expired; password: hunter2 token: hunter2 https://bob:hunter2@proxy" >&2')
+    async with Api(server.kubeconfig(plugin.user())) as api:
+        assert "no token: expired; password: [hidden] token: [hidden] https://[hidden]." in str(await failure(api))
+
+
 @pytest.mark.parametrize(
     ("fields", "says"),
     [

@@ -3,6 +3,8 @@
 import pytest
 import trustme
 
+from steadyroll.kube import transport
+from steadyroll.kube.access import load_access, reload_access
 from steadyroll.kube.api import Api
 from steadyroll.kube.errors import KubeError, Unreachable
 from tests.unit.kube.api_server import NAME, ApiServer
@@ -66,3 +68,34 @@ async def test_a_key_of_another_certificate_is_refused_at_the_start(server, tmp_
     (tmp_path / "key").write_text(server.client("b.test")[1])
     with pytest.raises(KubeError, match="not a matching"):
         await Api(server.kubeconfig({"client-certificate": "crt", "client-key": "key"})).__aenter__()
+
+
+async def test_a_user_who_logs_out_is_not_taken_for_nobody(server, monkeypatch):
+    monkeypatch.setattr(transport, "_RELOAD_PAUSE", 0)
+    async with Api(server.kubeconfig({"token": "expired"})) as api:
+        server.kubeconfig({})
+        with pytest.raises(KubeError, match="has no credentials any more"):
+            await api.get("/")
+        server.kubeconfig(USER)
+        assert await api.get("/") == {"Authorization": ["Bearer good"]}
+
+
+def test_a_kubeconfig_may_rotate_its_authority_but_not_lead_to_another_cluster(server, tmp_path):
+    former, authority = load_access(server.kubeconfig(USER), None), tmp_path / "ca.crt"
+    server.kubeconfig(USER, {"tls-server-name": "other.test"})
+    with pytest.raises(KubeError, match="another authority or server name"):
+        reload_access(former)
+    server.kubeconfig(USER)
+    authority.write_bytes(authority.read_bytes() + (new := trustme.CA().cert_pem.bytes()))
+    rotating = reload_access(former)
+    authority.write_bytes(new)
+    assert reload_access(rotating).tls.authority == new
+    with pytest.raises(KubeError, match="another authority"):
+        reload_access(former)
+
+
+async def test_a_proxy_login_that_cannot_be_sent_is_named(server):
+    cluster = {"server": f"https://{NAME}", "proxy-url": f"http://a%3Ab:%E2%82%AC@127.0.0.1:{server.port}"}
+    async with Api(server.kubeconfig(USER, cluster)) as api:
+        with pytest.raises(Unreachable, match="proxy's login"):
+            await api.get("/")
