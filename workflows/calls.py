@@ -13,11 +13,6 @@ from steadyroll.statefulset.activity_types import RUN_ACTION, RunActionInput
 from steadyroll.statefulset.calls import Answer, Call
 
 
-def id_of_child(namespace: str, pod: str) -> str:
-    """One for all of a pod's hooks, so that no two run at once."""
-    return f"{workflow.info().task_queue}/{namespace}/pod/{pod}"
-
-
 async def make_call(call: Call, namespace: str, lease_name: str, deadline: datetime) -> Answer:
     if call.workflow:
         return await _run_child(call, call.workflow, namespace)
@@ -44,7 +39,7 @@ async def _run_child(call: Call, action: Workflow, namespace: str) -> Answer:
     payload = HookInput(
         namespace=namespace, set=split_pod_name(call.pod)[0], pod=call.pod, hook=call.hook, candidate=call.candidate
     )
-    child_id, waits = id_of_child(namespace, call.pod), workflow.ChildWorkflowCancellationType
+    child_id, waits = call.child, workflow.ChildWorkflowCancellationType
     try:
         await workflow.execute_child_workflow(
             action.type,

@@ -37,7 +37,7 @@ from steadyroll.statefulset.calls import Call
 from steadyroll.statefulset.state import MaintenanceEntry, State
 from steadyroll.statefulset.steps import Create, EditSet, Patch, Remove, Run
 from steadyroll.workflows.base import BaseRollout
-from steadyroll.workflows.calls import id_of_child, make_call
+from steadyroll.workflows.calls import make_call
 
 
 @workflow.defn
@@ -106,10 +106,7 @@ class StatefulSetRollout(BaseRollout[State]):
     async def start_calls(self, step: Run) -> None:
         """A drain is on the Lease, and then in the ledger, before its `before` starts."""
         if step.lease:
-            ends, drains = step.expires_at + step.calls[0].timeout, self.state.ledger.drains
-            for drain in step.drains:
-                child = id_of_child(self.state.spec.namespace, drain.pod) if step.calls[0].workflow else None
-                drains += (drain.but(busy_until=ends, child=child),)
+            drains = (*self.state.ledger.drains, *step.begun_drains)
             change, changes = step.lease.but(record=step.lease.record.but(drains=drains)), self._changes
             await self.write(Patch(reason=step.reason, message=step.message, change=change))
             if self.state.ledger.refusal or self._changes != changes or workflow.now() > step.expires_at:

@@ -31,6 +31,8 @@ class Call(Stored):
     candidate: str | None = None
     # `http` and `exec` are not in here: the activity that runs one reads it from the annotation.
     workflow: Workflow | None = None
+    # The ID of that workflow.
+    child: str | None = None
     timeout: timedelta = timedelta(0)
 
 

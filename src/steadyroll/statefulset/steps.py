@@ -87,6 +87,12 @@ class Run(BaseStep):
     lease: WriteLease | None = None
 
     @property
+    def begun_drains(self) -> list[Drain]:
+        """Each with what tells another run whether its `before` has ended."""
+        pairs = zip(self.drains, self.calls, strict=False)
+        return [drain.but(busy_until=self.expires_at + call.timeout, child=call.child) for drain, call in pairs]
+
+    @property
     def subject(self) -> str:
         return f"write Lease {self.lease.name}" if self.lease else f"run {self.calls[0].hook} on {self.calls[0].pod}"
 

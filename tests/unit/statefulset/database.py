@@ -83,9 +83,7 @@ class Database(World):
         return step
 
     def _start(self, step):
-        ends = step.expires_at + step.calls[0].timeout
-        begun = (each.but(busy_until=ends, child=step.calls[0].workflow and f"pod/{each.pod}") for each in step.drains)
-        drains = (*self.state.ledger.drains, *begun)
+        drains = (*self.state.ledger.drains, *step.begun_drains)
         if step.lease:
             self.leases[step.lease.name] = Lease(step.lease.name, "1", True, step.lease.record.but(drains=drains))
         self.state = self.state.but(calls=(*self.state.calls, *step.calls), ledger=self.state.ledger.but(drains=drains))

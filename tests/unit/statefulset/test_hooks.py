@@ -251,7 +251,7 @@ def test_after_a_terminate_no_after_starts_while_the_workflow_that_drains_is_ope
     db.start()
     db.lookup_results[lookups.IsOpen] = True
     db.passes(60)
-    db.says(Reason.RUNNING_HOOK, "Workflow pod/cache-1", "terminate it")
+    db.says(Reason.RUNNING_HOOK, "Workflow steadyroll/default/pod/cache-1/", "terminate it")
     assert db.calls == []
     db.lookup_results[lookups.IsOpen] = False
     assert db.calls == ["after cache-1"]

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from steadyroll.core.ledger import ATTEMPT_DEADLINE
 from steadyroll.core.steps import Hold, Sleep
 from steadyroll.model.actions import Action, Hook, describe
+from steadyroll.model.names import split_pod_name
 from steadyroll.statefulset.calls import Call
 from steadyroll.statefulset.ledger import Tries
 from steadyroll.statefulset.plan.observe.view import View
@@ -29,6 +30,8 @@ def is_lasting(tries: Tries) -> bool:
 
 
 def call_of(view: View, hook: Hook, action: Action, pod: Pod, candidate: str | None = None) -> Call:
+    # One ID for all of a pod's hooks, so that no two run at once. The set's UID tells clusters apart.
+    child = f"steadyroll/{view.spec.namespace}/pod/{pod.name}/{view.ledger.sets[split_pod_name(pod.name)[0]].uid[:8]}"
     return Call(
         hook=hook,
         pod=pod.name,
@@ -37,6 +40,7 @@ def call_of(view: View, hook: Hook, action: Action, pod: Pod, candidate: str | N
         since=view.now,
         candidate=candidate,
         workflow=action.workflow,
+        child=child if action.workflow else None,
         timeout=action.in_pod.timeout if action.in_pod else timedelta(0),
     )
 
