@@ -6,14 +6,21 @@ READY := .venv/.ready
 # The tests start some hundred processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-node node lint bench bench-databases chaos simulate histories manifests docs alerts image-steps checkout
+# What users install and upgrade from. These tests start sandboxes and releases of their own, which takes minutes.
+DELIVERY := $(addprefix tests/integration/,deploy cli/test_servers.py sandbox/test_lifecycle.py \
+	test_compatibility.py worker_deployment/test_released_worker.py)
+
+.PHONY: demo test test-delivery test-node node lint bench bench-databases chaos simulate histories manifests docs alerts image-steps checkout
 
 demo: $(READY)
 	$(BIN)/steadyroll demo
 
 # More processes than cores, since end-to-end tests mostly wait. GOGC trades the servers' memory for time.
 test: $(READY)
-	GOGC=400 $(BIN)/pytest -n 4 $(ARGS)
+	GOGC=400 $(BIN)/pytest -n 4 $(addprefix --ignore=,$(DELIVERY)) $(ARGS)
+
+test-delivery: $(READY)
+	GOGC=400 $(BIN)/pytest -n 4 $(DELIVERY) $(ARGS)
 
 # Both run as root, so they write no bytecode or test cache into the checkout.
 test-node: $(READY)
