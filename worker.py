@@ -29,6 +29,7 @@ from steadyroll.telemetry.logs import core_logs
 from steadyroll.telemetry.metrics import Metrics
 from steadyroll.telemetry.taken_over import TakenOverSets
 from steadyroll.temporal_connection import TemporalConnection
+from steadyroll.temporal_eviction import EvictingRunner
 from steadyroll.watcher import watch
 from steadyroll.workflows.catalog import RUNNER, WORKFLOWS
 from steadyroll.workflows.telemetry import StatusHeader
@@ -103,24 +104,22 @@ async def _work(settings: Settings, health: Health) -> None:
 async def _poll(
     settings: Settings, temporal: Client, connection: TemporalConnection, clients: Clients, reporter: EventReporter
 ) -> None:
-    async with (
-        Worker(
-            temporal,
-            task_queue=settings.task_queue,
-            workflows=WORKFLOWS,
-            activities=[*(each(clients) for each in ACTIVITIES), reporter.report_end],
-            workflow_runner=RUNNER,
-            interceptors=[StatusHeader(), reporter],
-            max_concurrent_activities=MAX_WAITS + 1000,
-            # The activities pace their own heartbeats.
-            max_heartbeat_throttle_interval=timedelta(milliseconds=500),
-            # After a crash, a workflow's next task waits this long for the dead worker.
-            sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
-            # Time for a removal to report back. Waits end at once.
-            graceful_shutdown_timeout=timedelta(seconds=10),
-        ),
-        AsyncExitStack() as stack,
-    ):
+    worker: Worker = Worker(
+        temporal,
+        task_queue=settings.task_queue,
+        workflows=WORKFLOWS,
+        activities=[*(each(clients) for each in ACTIVITIES), reporter.report_end],
+        workflow_runner=EvictingRunner(RUNNER.restrictions, worker=lambda: worker),
+        interceptors=[StatusHeader(), reporter],
+        max_concurrent_activities=MAX_WAITS + 1000,
+        # The activities pace their own heartbeats.
+        max_heartbeat_throttle_interval=timedelta(milliseconds=500),
+        # After a crash, a workflow's next task waits this long for the dead worker.
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
+        # Time for a removal to report back. Waits end at once.
+        graceful_shutdown_timeout=timedelta(seconds=10),
+    )
+    async with worker, AsyncExitStack() as stack:
         log.info("Serving task queue %s for the cluster at %s", settings.task_queue, clients.api.host)
         jobs = [connection.hold(temporal)]
         if settings.watch:

@@ -1,8 +1,13 @@
 """Each of these is the shortest form of a way in which faults once broke a promise."""
 
+import asyncio
+
 import pytest
+from temporalio.worker import Replayer
 
 from steadyroll.sandbox.samples import create_sample
+from steadyroll.workflows.catalog import RUNNER, WORKFLOWS
+from steadyroll.workflows.payloads import DATA_CONVERTER
 from tests.support.rollouts import start
 from tests.support.waiting import until
 
@@ -68,3 +73,24 @@ async def test_a_successor_is_not_paused_while_the_former_restart_may_land(clust
     assert (await until(decided))["reason"] == "RemovalPending"
     restart.lift()
     await second.until(phase="Paused")
+
+
+async def test_a_query_between_two_signals_after_a_crash_leaves_a_history_that_replays(cluster, temporal, start_worker):
+    """The query and the workflow task each wait 1 s for the dead worker, so the other worker gets the query first."""
+    await cluster.make_set("cache", 1)
+    first = await start_worker()
+    rollout = await start(cluster, temporal, first.task_queue, paused=True, restart=True)
+    await rollout.until(phase="Paused")
+    await start_worker()
+    first.kill()
+
+    query = asyncio.create_task(rollout.progress())
+    # The server does not show that a query is waiting. On a slow machine the order may differ, which is harmless.
+    await asyncio.sleep(0.5)
+    await rollout.signal("pause")
+    await query
+    await rollout.signal("resume")
+    await rollout.ends("Completed")
+
+    replayer = Replayer(workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=DATA_CONVERTER)
+    await replayer.replay_workflow(await rollout.handle.fetch_history())
