@@ -63,13 +63,15 @@ class Recorder:
     @property
     def events(self):
         marks = sorted(self._marks)
-        events, earliest, passed = [], 0, 0
+        events, earliest, passed, owners = [], 0, 0, {}
         for pod, state, at in self._changes:
             metadata = pod["metadata"]
             reached = bisect_left(marks, (_version(pod),))
             noted = float(metadata.get("annotations", {}).get(READY_AT, 0))
             earliest, passed = max(earliest, noted, *(mark for _, mark in marks[passed:reached])), reached
-            owner = next((owner["name"] for owner in metadata.get("ownerReferences", [])), "")
+            # An orphaned pod still counts for the set that had it.
+            named = (owner["name"] for owner in metadata.get("ownerReferences", []))
+            owner = owners[metadata["uid"]] = next(named, owners.get(metadata["uid"], ""))
             events.append(PodEvent(owner, metadata["name"], metadata["uid"], state, at, earliest))
         return events
 
