@@ -175,6 +175,28 @@ def test_a_restart_has_nothing_to_roll_back_to():
     assert world.says(Reason.NO_FORMER_REVISION)
 
 
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_a_successor_rolls_back_a_release_that_was_cut_short_at_its_last_pod(replicas):
+    world = World(statefulset(*olds(replicas)))
+    for ordinal in range(replicas - 1, 0, -1):
+        world.removes()
+        world.comes_back(f"cache-{ordinal}")
+    world.rolls(bad={"v2"})
+    world.start(onStall="rollback").rolls(bad={"v2"})
+    world.passes(900)
+    assert world.rolls().reason == Reason.ROLLED_BACK
+    assert {pod.revision for pod in world.pods.values()} == {"v1"}
+
+
+def test_the_successor_of_a_restart_does_not_go_back_to_the_release_before():
+    world = World(statefulset(*olds(2)))
+    world.rolls()
+    world.start(restart=True).rolls(bad={"v2"})
+    world.start(onStall="rollback").rolls(bad={"v2"})
+    world.passes(900)
+    assert world.says(Reason.NO_FORMER_REVISION)
+
+
 def test_a_deferred_rollout_goes_back_to_the_revision_that_it_proved():
     world = World(statefulset(*olds(3)), maintenance=[0], waitForMaintenance=True, onStall="rollback")
     world.rolls()

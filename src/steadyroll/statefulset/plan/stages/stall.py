@@ -22,7 +22,7 @@ from steadyroll.statefulset.plan.explain.causes import (
 from steadyroll.statefulset.plan.explain.hooks import held_back
 from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, StepWithLedger, View
 from steadyroll.statefulset.plan.stages.repair import held_repair, is_broken
-from steadyroll.statefulset.plan.stages.rollback import begin_rollback, formers
+from steadyroll.statefulset.plan.stages.rollback import begin_rollback, formers_of_this_release
 from steadyroll.statefulset.steps import Run
 
 
@@ -65,8 +65,7 @@ def on_stall(view: View, fact: str, waiting: Hold) -> StageResult:
             # Once only: a second would overwrite someone's fix, or loop.
             if view.ledger.rollback:
                 return waiting
-            # A former revision that only the Lease knows is from an earlier release, which is not at fault.
-            if known := {name: each for name, each in formers(view).items() if view.ledger.sets[name].former_is_fixed}:
+            if known := formers_of_this_release(view):
                 return begin_rollback(view, known, fact)
             return close(view, Reason.NO_FORMER_REVISION, f"{fact} There is no former revision to roll back to.")
         case _:
