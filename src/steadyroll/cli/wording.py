@@ -37,6 +37,7 @@ _PHRASES = (
     ),
     ("later rollout or release does", "later rollout or release does", "to release it", "release"),
     ("an undo restores the rest", "an undo restores the rest", "to undo", "undo"),
+    ("An undo takes back", "An undo takes back", "if that change is at fault", "undo"),
 )
 _FLAGS = {
     "with stealLease": "with --steal-lease",

@@ -125,6 +125,12 @@ class Sets:
             await self._person.remove_maintenance(pod)
         if progress["phase"] == "Deferred":
             return True
+        if progress["reason"] == "NoFormerRevision" and self._person.runs > 1 and await self._images() == {BAD}:
+            # An earlier run replaced the last pod, so the way back is an undo.
+            del self._person.spec["images"]
+            self._person.spec["undo"] = True
+            await self._person.start()
+            return True
         unfollowed, self._unfollowed = self._unfollowed, False
         too_late = progress["phase"] == "Completed" and unfollowed and len(await self._images()) > 1
         if progress["phase"] == "CompletedWithSkips" or too_late or (progress["phase"] == "Completed" and marked):
@@ -144,7 +150,7 @@ class Sets:
         story.revisions = {uid: image_of(pod) for uid, pod in cluster.recorder.by_uid.items()}
         story.checked = _last_checks(events, story)
         # A reset forgets that a rollback has begun, and follows its template as it would a person's revert.
-        story.may_end_as = ("RolledBack",) if kind in ROLLBACKS else ("Completed",)
+        story.may_end_as = ("RolledBack",) if kind in ROLLBACKS and "undo" not in self._person.spec else ("Completed",)
         if kind in ROLLBACKS and any("reset" in each.doings for each in self._schedule.incidents):
             story.may_end_as += ("Completed",)
         found = [str(each) for each in broken(events, story)]

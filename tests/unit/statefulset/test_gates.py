@@ -175,26 +175,51 @@ def test_a_restart_has_nothing_to_roll_back_to():
     assert world.says(Reason.NO_FORMER_REVISION)
 
 
-@pytest.mark.parametrize("replicas", [1, 2])
-def test_a_successor_rolls_back_a_release_that_was_cut_short_at_its_last_pod(replicas):
-    world = World(statefulset(*olds(replicas)))
-    for ordinal in range(replicas - 1, 0, -1):
-        world.removes()
-        world.comes_back(f"cache-{ordinal}")
-    world.rolls(bad={"v2"})
-    world.start(onStall="rollback").rolls(bad={"v2"})
+def cut_short_at_its_last_pod():
+    world = World(statefulset(*olds(2)))
+    world.removes()
+    world.comes_back("cache-1")
+    world.removes()
+    world.comes_back("cache-0", ready=False)
+    world.decide()
+    world.cancel()
+    assert world.says(Reason.CANCELLED)
+    return world
+
+
+def test_a_successor_does_not_roll_back_a_release_that_has_served_for_a_month():
+    world = cut_short_at_its_last_pod()
+    world.turns("cache-0", ready=True)
+    world.passes(30 * 86400)
+    world.turns("cache-0", **CRASHING)
+    world.start(onStall="rollback").rolls()
     world.passes(900)
-    assert world.rolls().reason == Reason.ROLLED_BACK
+    assert world.rolls().reason == Reason.NO_FORMER_REVISION
+    assert (world.sets["cache"].update_revision, len(world.removed)) == ("v2", 2)
+
+
+def test_a_successor_names_the_undo_of_a_release_that_was_cut_short_at_its_last_pod():
+    world = cut_short_at_its_last_pod()
+    world.turns("cache-0", **CRASHING)
+    world.start(onStall="rollback").rolls()
+    world.passes(900)
+    assert world.says(Reason.NO_FORMER_REVISION, "An undo takes back the last change of cache.")
+    assert world.start(undo=True).rolls().reason == Reason.COMPLETED
     assert {pod.revision for pod in world.pods.values()} == {"v1"}
 
 
-def test_the_successor_of_a_restart_does_not_go_back_to_the_release_before():
-    world = World(statefulset(*olds(2)))
-    world.rolls()
-    world.start(restart=True).rolls(bad={"v2"})
+def test_a_rollback_names_a_set_that_an_earlier_rollout_changed():
+    world = World(zone("a", old()), zone("b", *olds(2)))
+    world.removes()
+    world.comes_back("a-0")
+    world.rolls(bad={"v2"})
     world.start(onStall="rollback").rolls(bad={"v2"})
     world.passes(900)
-    assert world.says(Reason.NO_FORMER_REVISION)
+    ending = world.rolls()
+    assert ending.reason == Reason.ROLLED_BACK
+    assert "The rollback leaves out a," in ending.message
+    assert world.pods["a-0"].revision == "v2"
+    assert world.start(undo=True).says(Reason.NO_FORMER_REVISION)
 
 
 def test_a_deferred_rollout_goes_back_to_the_revision_that_it_proved():

@@ -32,19 +32,6 @@ def formers(view: View) -> dict[str, str]:
     return {name: revision for name, revision in known.items() if revision}
 
 
-def formers_of_this_release(view: View) -> dict[str, str]:
-    """A former revision that only the Lease knows may be from an earlier release, which is not at fault."""
-    sets, known = view.ledger.sets, formers(view)
-    if fixed := {name: revision for name, revision in known.items() if sets[name].former_is_fixed}:
-        return fixed
-    # No outdated pod is left, but a former rollout may have stopped before its last replacement was Ready.
-    unfinished = {name: revision for name, revision in known.items() if sets[name].proven != sets[name].target}
-    cut_short = any(
-        each.set_name in unfinished and not (each.external or each.ready_at) for each in view.ledger.entries
-    )
-    return unfinished if cut_short and not view.ledger.restart else {}
-
-
 def begin_rollback(view: View, revisions: Mapping[str, str], cause: str) -> StageResult:
     for owner in view.rolled:
         if (former := revisions.get(owner.name)) and former not in _history(view, owner):

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import assert_never
 
-from steadyroll.core.messages import hold
+from steadyroll.core.messages import hold, listed
 from steadyroll.core.steps import Hold
 from steadyroll.model.durations import format_duration
 from steadyroll.model.progress import Phase
@@ -22,7 +22,7 @@ from steadyroll.statefulset.plan.explain.causes import (
 from steadyroll.statefulset.plan.explain.hooks import held_back
 from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, StepWithLedger, View
 from steadyroll.statefulset.plan.stages.repair import held_repair, is_broken
-from steadyroll.statefulset.plan.stages.rollback import begin_rollback, formers_of_this_release
+from steadyroll.statefulset.plan.stages.rollback import begin_rollback, formers
 from steadyroll.statefulset.steps import Run
 
 
@@ -63,13 +63,22 @@ def on_stall(view: View, fact: str, waiting: Hold) -> StageResult:
             return close(view, Reason.FAILED_ON_STALL, waiting.message)
         case "rollback":
             # Once only: a second would overwrite someone's fix, or loop.
-            if view.ledger.rollback:
-                return waiting
-            if known := formers_of_this_release(view):
-                return begin_rollback(view, known, fact)
-            return close(view, Reason.NO_FORMER_REVISION, f"{fact} There is no former revision to roll back to.")
+            return waiting if view.ledger.rollback else _roll_back(view, fact)
         case _:
             assert_never(view.spec.on_stall)
+
+
+def _roll_back(view: View, fact: str) -> StageResult:
+    known = formers(view)
+    # A former revision that only the Lease knows is from an earlier release, which may have served for months.
+    earlier = [name for name in known if not view.ledger.sets[name].former_is_fixed]
+    if restored := {name: revision for name, revision in known.items() if name not in earlier}:
+        left = f" The rollback leaves out {listed(earlier)}, where no pod was outdated any more." * bool(earlier)
+        return begin_rollback(view, restored, fact + left)
+    if not earlier or view.ledger.restart:
+        return close(view, Reason.NO_FORMER_REVISION, f"{fact} There is no former revision to roll back to.")
+    why = f"No pod was outdated, so nothing is rolled back. An undo takes back the last change of {listed(earlier)}."
+    return close(view, Reason.NO_FORMER_REVISION, f"{fact} {why}")
 
 
 def or_stalled(view: View, answer: StageResult) -> StageResult:
