@@ -8,6 +8,7 @@ from steadyroll.sandbox.api import ApiError
 from tests.faults.chaos.patience import insist
 from tests.faults.chaos.schedule import ROLLBACKS
 from tests.faults.chaos.upsets import Upsets
+from tests.support.judge import ordinal_of
 from tests.support.promises import broken
 from tests.support.recorder import image_of
 from tests.support.story import Ending
@@ -125,7 +126,7 @@ class Sets:
             await self._person.remove_maintenance(pod)
         if progress["phase"] == "Deferred":
             return True
-        if progress["reason"] == "NoFormerRevision" and self._person.runs > 1 and await self._images() == {BAD}:
+        if progress["reason"] == "NoFormerRevision" and self._person.runs > 1 and not self._has_old_pod():
             # An earlier run replaced the last pod, so the way back is an undo.
             del self._person.spec["images"]
             self._person.spec["undo"] = True
@@ -185,6 +186,10 @@ class Sets:
 
         for name in self._names:
             await insist(partial(change, name))
+
+    def _has_old_pod(self):
+        pods, lowest = self._cluster.recorder.pods.items(), self._partition or 0
+        return any(image_of(pod) == OLD for name, pod in pods if ordinal_of(name) >= lowest)
 
     async def _images(self):
         sets, pods = [await insist(partial(self._cluster.list, plural)) for plural in ("statefulsets", "pods")]
