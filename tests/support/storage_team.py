@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from temporalio import activity, workflow
 from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, is_cancelled_exception
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from tests.support.waiting import until
@@ -19,12 +20,14 @@ class Hook:
     @workflow.run
     async def run(self, given: dict):
         options = {"start_to_close_timeout": timedelta(minutes=1), "retry_policy": RetryPolicy(maximum_attempts=1)}
-        if await workflow.execute_activity("begin", given, **options):
-            try:
+        try:
+            if await workflow.execute_activity("begin", given, **options):
                 await workflow.wait_condition(lambda: self.released)
-            except asyncio.CancelledError:
-                await workflow.execute_activity("note", f"cancelled {given['hook']} {given['pod']}", **options)
-                raise
+        # A test sees the call before `begin` has returned, so a cancel may land in that activity.
+        except (asyncio.CancelledError, ActivityError) as error:
+            if is_cancelled_exception(error):
+                await workflow.execute_activity("note_cancelled", f"{given['hook']} {given['pod']}", **options)
+            raise
         return b"a result that is not JSON"
 
     @workflow.signal
@@ -43,7 +46,7 @@ class StorageTeam:
 
     @asynccontextmanager
     async def working(self):
-        activities = [self.begin, self.note]
+        activities = [self.begin, self.note_cancelled]
         runner = UnsandboxedWorkflowRunner()
         async with Worker(
             self.temporal, task_queue=self.task_queue, workflows=[Hook], activities=activities, workflow_runner=runner
@@ -71,5 +74,6 @@ class StorageTeam:
         return held
 
     @activity.defn
-    async def note(self, line: str) -> None:
-        self.log.append(line)
+    async def note_cancelled(self, call: str) -> None:
+        if call in self.held:
+            self.log.append(f"cancelled {call}")
