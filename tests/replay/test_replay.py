@@ -5,17 +5,17 @@ from temporalio import workflow
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from steadyroll.model.progress import Progress
-from steadyroll.workflows.catalog import RUNNER, WORKFLOWS
 from steadyroll.workflows.payloads import DATA_CONVERTER
 from steadyroll.workflows.statefulset import StatefulSetRollout
 from tests.replay import store
+from tests.support.replay import new_replayer
 
 HISTORIES = sorted(store.FOLDER.glob("*.json"))
 
 
 @pytest.mark.parametrize("path", HISTORIES, ids=lambda path: path.stem)
 async def test_a_recorded_history_replays(path):
-    replayer = Replayer(workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=DATA_CONVERTER)
+    replayer = new_replayer()
     await replayer.replay_workflow(store.load(path))
 
 

@@ -12,11 +12,9 @@ from temporalio.api.enums.v1 import EventType
 from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
-from temporalio.worker import Replayer
 
-from steadyroll.workflows.catalog import RUNNER, WORKFLOWS
-from steadyroll.workflows.payloads import DATA_CONVERTER
 from tests.faults.chaos.patience import PATIENCE, insist
+from tests.support.replay import new_replayer
 from tests.support.story import CLOSED, Story
 
 # A query that went to a frozen worker is sent again after this long.
@@ -145,7 +143,7 @@ class Person:
     async def replay(self):
         """The problem, if the latest run's history does not replay. That history is kept in a file."""
         history = await insist(self._handle.fetch_history)
-        replayer = Replayer(workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=DATA_CONVERTER)
+        replayer = new_replayer()
         if not (failure := (await replayer.replay_workflow(history, raise_on_replay_failure=False)).replay_failure):
             return []
         with tempfile.NamedTemporaryFile("w", prefix="history-", suffix=".json", delete=False) as file:

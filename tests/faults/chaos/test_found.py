@@ -3,11 +3,11 @@
 import asyncio
 
 import pytest
-from temporalio.worker import Replayer
 
 from steadyroll.sandbox.samples import create_sample
-from steadyroll.workflows.catalog import RUNNER, WORKFLOWS
-from steadyroll.workflows.payloads import DATA_CONVERTER
+from tests.faults.chaos.patience import insist
+from tests.faults.chaos.person import QUERY_TIMEOUT
+from tests.support.replay import new_replayer
 from tests.support.rollouts import start
 from tests.support.waiting import until
 
@@ -84,7 +84,8 @@ async def test_a_query_between_two_signals_after_a_crash_leaves_a_history_that_r
     await start_worker()
     first.kill()
 
-    query = asyncio.create_task(rollout.progress())
+    # The server may hand the query to a poll of the dying worker, and then it is never answered.
+    query = asyncio.create_task(insist(lambda: rollout.handle.query("progress", rpc_timeout=QUERY_TIMEOUT)))
     # The server does not show that a query is waiting. On a slow machine the order may differ, which is harmless.
     await asyncio.sleep(0.5)
     await rollout.signal("pause")
@@ -92,5 +93,5 @@ async def test_a_query_between_two_signals_after_a_crash_leaves_a_history_that_r
     await rollout.signal("resume")
     await rollout.ends("Completed")
 
-    replayer = Replayer(workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=DATA_CONVERTER)
+    replayer = new_replayer()
     await replayer.replay_workflow(await rollout.handle.fetch_history())

@@ -3,7 +3,6 @@
 from datetime import UTC, datetime
 
 import pytest
-from temporalio.worker import Replayer
 
 from steadyroll.kube.api import Api
 from steadyroll.kube.worker_deployments import read_versions
@@ -11,9 +10,8 @@ from steadyroll.model.worker_deployment_spec import WorkerDeploymentSpec
 from steadyroll.sandbox import samples
 from steadyroll.worker_deployment.preview import preview_versions
 from steadyroll.worker_deployment.state import VersionsState
-from steadyroll.workflows.catalog import RUNNER, WORKFLOWS
-from steadyroll.workflows.payloads import DATA_CONVERTER
 from tests.support.proxy import FaultProxy
+from tests.support.replay import new_replayer
 from tests.support.waiting import until
 from tests.support.worker_deployments import DEFAULT, Orders
 from tests.support.workflows import runs_of
@@ -68,7 +66,7 @@ async def test_limits_stick_through_continue_as_new_and_the_histories_replay(clu
     assert await orders.restarts("v1") == 1
     assert not (await cluster.get("leases", "steadyroll-workerdeployment-orders"))["spec"].get("holderIdentity")
 
-    replayer = Replayer(workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=DATA_CONVERTER)
+    replayer = new_replayer()
     histories = await runs_of(temporal, run.handle)
     for history in histories:
         await replayer.replay_workflow(history)
