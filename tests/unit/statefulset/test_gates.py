@@ -175,6 +175,14 @@ def test_a_restart_has_nothing_to_roll_back_to():
     assert world.says(Reason.NO_FORMER_REVISION)
 
 
+def test_a_stalled_restart_does_not_advise_undoing_the_release_before():
+    world = World(statefulset(*olds(2)))
+    world.rolls()
+    world.start(restart=True, onStall="rollback").rolls(bad={"v2"})
+    world.passes(900)
+    assert world.says(Reason.NO_FORMER_REVISION, "There is no former revision to roll back to.")
+
+
 def cut_short_at_its_last_pod():
     world = World(statefulset(*olds(2)))
     world.removes()
