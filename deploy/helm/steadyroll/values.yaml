@@ -48,6 +48,8 @@ rights:
   httpActions: false
   # exec actions. The worker can then run any command in any pod of its namespaces.
   execActions: false
+  # For zoneLabel, where pods do not carry the label themselves. The only permission that is cluster-wide.
+  readNodes: false
 
 # Where gates are read.
 prometheus:

@@ -14,6 +14,10 @@ class Permission:
     def __str__(self) -> str:
         return f"{self.verb} {self.resource}"
 
+    @property
+    def cluster_wide(self) -> bool:
+        return self.resource == "nodes"
+
 
 @dataclass(frozen=True)
 class Feature:
@@ -75,8 +79,22 @@ VICTORIA_METRICS = Feature(
 HTTP = Feature("run http actions", "httpActions", _permissions("get create update patch delete", "pods/proxy"))
 # A WebSocket needs `get`, and from Kubernetes 1.35 `create` too.
 EXEC = Feature("run exec actions", "execActions", _permissions("get create", "pods/exec"))
+NODES = Feature("read a pod's zone from its node (cluster-wide)", "readNodes", _permissions("get", "nodes"))
 
-FEATURES = (EVICT, REPORT, DELETE, PATCH, ADVANCE, ROLL_BACK, CREATE, WORKER_DEPLOYMENTS, VICTORIA_METRICS, HTTP, EXEC)
+FEATURES = (
+    EVICT,
+    REPORT,
+    DELETE,
+    PATCH,
+    ADVANCE,
+    ROLL_BACK,
+    CREATE,
+    WORKER_DEPLOYMENTS,
+    VICTORIA_METRICS,
+    HTTP,
+    EXEC,
+    NODES,
+)
 
 _PROXY_VERBS = {"head": "get", "post": "create", "put": "update"}
 
@@ -91,7 +109,8 @@ def missing_permission(permission: Permission, namespace: str, feature: Feature 
     """The sentence for a permission that the worker lacks."""
     feature = feature or next((each for each in FEATURES if permission in each.permissions), EVICT)
     way = f"set rights.{feature.chart_value}=true" if feature.chart_value else f"add {namespace} to namespaces"
+    where = "" if permission.cluster_wide else f" in namespace {namespace}"
     return (
-        f"The worker may not {permission} in namespace {namespace}, which it needs to {feature.purpose}. "
+        f"The worker may not {permission}{where}, which it needs to {feature.purpose}. "
         f"Grant that permission; with the Helm chart, {way}."
     )

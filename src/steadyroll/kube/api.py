@@ -27,7 +27,7 @@ STRATEGIC = "application/strategic-merge-patch+json"
 _TIMEOUT = 10
 _PAGE = 500
 _BUSY_PAUSES = (0.1, 0.5)
-_RBAC = re.compile(r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)" in the namespace "([^"]+)"')
+_RBAC = re.compile(r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)" (?:in the namespace "([^"]+)"|at the)')
 
 
 class Api:
@@ -204,7 +204,7 @@ class Api:
             return Refused(status, message) if 400 <= status < 500 else Unreachable(message)
         message = str(answer.get("message") or f"HTTP {status}")
         if status == 403 and (denied := _RBAC.search(message)):
-            return Denied(Permission(denied[1], denied[2], denied[3]), denied[4])
+            return Denied(Permission(denied[1], denied[2], denied[3]), denied[4] or "")
         causes = [cause.get("message", "") for cause in (answer.get("details") or {}).get("causes", ())]
         return Refused(status, without_specs(" ".join([message, *(each for each in causes if each not in message)])))
 

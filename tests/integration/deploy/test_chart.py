@@ -53,13 +53,16 @@ def granted(role):
 
 @pytest.mark.parametrize("feature", [None, *OPTIONAL], ids=lambda feature: feature and feature.chart_value)
 async def test_a_value_grants_the_rights_of_its_ability_and_no_other(feature):
-    [role] = await chart.objects("Role", {"rights": {feature.chart_value: True}} if feature else {})
-    expected = [each for each in FEATURES if each is feature or not each.chart_value]
-    assert granted(role) == {permission for each in expected for permission in each.permissions}
+    rendered = yaml.safe_load_all(await chart.render({"rights": {feature.chart_value: True}} if feature else {}))
+    roles = {each["kind"]: granted(each) for each in rendered if each and each["kind"].endswith("Role")}
+    expected = {one for each in FEATURES if each is feature or not each.chart_value for one in each.permissions}
+    assert roles["Role"] == {each for each in expected if not each.cluster_wide}
+    assert roles.get("ClusterRole", set()) == {each for each in expected if each.cluster_wide}
 
 
-async def test_no_value_grants_secrets_or_anything_beyond_the_named_namespaces():
-    rendered = [each for each in yaml.safe_load_all(await chart.render(EVERYTHING)) if each]
+async def test_no_value_grants_secrets_or_anything_but_nodes_beyond_the_named_namespaces():
+    values = EVERYTHING | {"rights": EVERYTHING["rights"] | {"readNodes": False}}
+    rendered = [each for each in yaml.safe_load_all(await chart.render(values)) if each]
     assert not [each for each in rendered if each["kind"].startswith("Cluster") or each["kind"] == "Secret"]
     roles = {each["metadata"]["namespace"]: granted(each) for each in rendered if each["kind"] == "Role"}
     assert set(roles) == {"steadyroll", "shop"}

@@ -74,3 +74,29 @@ subjects:
     name: {{ include "steadyroll.name" $ }}
     namespace: {{ quote $.Release.Namespace }}
 {{- end }}
+{{- if .Values.rights.readNodes }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $role }}
+  labels:
+    {{- include "steadyroll.selector" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $role }}
+  labels:
+    {{- include "steadyroll.selector" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $role }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "steadyroll.name" . }}
+    namespace: {{ quote .Release.Namespace }}
+{{- end }}
