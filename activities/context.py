@@ -33,7 +33,13 @@ class ActivityContext:
             run_id=self._info.workflow_run_id or "",
         )
         self.lookups = LookupCache(
-            clients.api, namespace, clients.prometheus, activity.client(), self.me.run_id, clients.hook_task_queues
+            clients.api,
+            namespace,
+            clients.prometheus,
+            activity.client(),
+            self.me.run_id,
+            clients.hook_task_queues,
+            clients.shared_lookups,
         )
 
     def not_served(self) -> Done | None:

@@ -12,7 +12,7 @@ from temporalio.contrib.pydantic import PydanticPayloadConverter
 from temporalio.converter import DataConverter
 
 from steadyroll.core.stored import refusing_later_releases
-from steadyroll.model.base import MAX_INPUT_BYTES, InputError, quoted
+from steadyroll.model.base import MAX_INPUT_BYTES, Input, InputError, quoted
 from steadyroll.model.forms import other_forms_if
 
 
@@ -39,6 +39,14 @@ DATA_CONVERTER = DataConverter(payload_converter_class=_Forgiving)
 def as_recorded() -> AbstractContextManager[None]:
     """For parsing a payload in a workflow. 0.1.0 refused `Rollback` and `3.0`, so a replay of its runs must too."""
     return other_forms_if(lambda: workflow.patched("other-forms"))
+
+
+def settings_in(payload: Input) -> dict[str, object]:
+    """What a signal gives beside its `reason`. 0.1.0 refused that and `windows`, so a replay of its runs must too."""
+    given = payload.given()
+    if given.keys() & {"reason", "windows"} and not workflow.patched("signal-fields"):
+        raise InputError("the worker was too old for windows and reason; send it again")
+    return {name: value for name, value in given.items() if name != "reason"}
 
 
 def the_payload(args: Sequence[object]) -> object:

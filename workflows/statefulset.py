@@ -22,7 +22,7 @@ from steadyroll.model.base import InputError
 from steadyroll.model.names import pod_names
 from steadyroll.model.progress import Progress
 from steadyroll.model.signals import Maintenance, Note
-from steadyroll.model.spec import StatefulSetSpec, Tuning
+from steadyroll.model.spec import Configure, StatefulSetSpec
 from steadyroll.statefulset.activity_types import (
     DELETE_PODS,
     WAIT_UNTIL_READY,
@@ -38,6 +38,7 @@ from steadyroll.statefulset.state import MaintenanceEntry, State
 from steadyroll.statefulset.steps import Create, EditSet, Patch, Remove, Run
 from steadyroll.workflows.base import BaseRollout
 from steadyroll.workflows.calls import make_call
+from steadyroll.workflows.payloads import settings_in
 
 
 @workflow.defn
@@ -132,6 +133,8 @@ class StatefulSetRollout(BaseRollout[State]):
         # 0.1.0 failed on such input, and so must a replay of its run.
         if spec.uses_actions and not workflow.patched("actions"):
             raise InputError("the worker was too old for leader and hooks; start the rollout again")
+        if spec.uses_zones_only_or_windows and not workflow.patched("zones-only-windows"):
+            raise InputError("the worker was too old for zoneLabel, only and windows; start the rollout again")
         return State.first(spec, workflow.now())
 
     @property
@@ -162,11 +165,11 @@ class StatefulSetRollout(BaseRollout[State]):
 
         self.handle_signal("remove_maintenance", args, removed)
 
-    @workflow.signal(description="Payload: any of delay, maxUnavailable, readyTimeout and removal.")
+    @workflow.signal(description="Payload: any of delay, maxUnavailable, readyTimeout, removal and windows; a reason.")
     def configure(self, *args: object) -> None:
         def configured(payload: object) -> State:
-            if not (changes := Tuning.parse(payload).given()):
-                raise InputError("give any of delay, maxUnavailable, readyTimeout and removal")
+            if not (changes := settings_in(Configure.parse(payload))):
+                raise InputError("give any of delay, maxUnavailable, readyTimeout, removal and windows")
             return self.state.but(spec=self.state.spec.but(**changes))
 
         self.handle_signal("configure", args, configured)

@@ -6,10 +6,10 @@ from typing import assert_never
 from temporalio import workflow
 
 from steadyroll.core.ledger import ATTEMPT_DEADLINE, LANDING
-from steadyroll.core.steps import Done, Hold, PatchLease
+from steadyroll.core.steps import Done, Hold, PatchLease, Sleep
 from steadyroll.model.base import InputError
 from steadyroll.model.progress import Progress
-from steadyroll.model.worker_deployment_spec import Restart, WorkerDeploymentSpec, WorkerDeploymentTuning
+from steadyroll.model.worker_deployment_spec import Restart, WorkerDeploymentConfigure, WorkerDeploymentSpec
 from steadyroll.worker_deployment.activity_types import (
     WATCH_VERSIONS,
     WRITE_VERSIONS,
@@ -21,6 +21,9 @@ from steadyroll.worker_deployment.activity_types import (
 from steadyroll.worker_deployment.state import VersionsState
 from steadyroll.worker_deployment.steps import ApplyLimits, RestartVersion, VersionsWrite
 from steadyroll.workflows.base import BaseRollout
+from steadyroll.workflows.payloads import settings_in
+
+_SETTINGS = "maxUnavailablePerVersion, maxSurgePerVersion, roles, buildIds and windows"
 
 
 @workflow.defn
@@ -51,7 +54,7 @@ class WorkerDeploymentRollout(BaseRollout[VersionsState]):
                     await self.restart_version(step, deadline)
                 case PatchLease():
                     await self.write(step, deadline)
-                case Hold():
+                case Hold() | Sleep():
                     pass  # Published, and the next wait keeps watching.
                 case Done():
                     return await self.close(step, decision.progress, decision.cluster_was_read)
@@ -81,13 +84,17 @@ class WorkerDeploymentRollout(BaseRollout[VersionsState]):
         return outcome
 
     def begin(self, payload: object) -> VersionsState:
-        return VersionsState.first(WorkerDeploymentSpec.parse(payload), workflow.now())
+        spec = WorkerDeploymentSpec.parse(payload)
+        # 0.1.0 failed on such input, and so must a replay of its run.
+        if "windows" in spec.given() and not workflow.patched("zones-only-windows"):
+            raise InputError("the worker was too old for windows; start the rollout again")
+        return VersionsState.first(spec, workflow.now())
 
-    @workflow.signal(description="Payload: any of maxUnavailablePerVersion, maxSurgePerVersion, roles and buildIds.")
+    @workflow.signal(description=f"Payload: any of {_SETTINGS}; a reason.")
     def configure(self, *args: object) -> None:
         def configured(payload: object) -> VersionsState:
-            if not (changes := WorkerDeploymentTuning.parse(payload).given()):
-                raise InputError("give any of maxUnavailablePerVersion, maxSurgePerVersion, roles and buildIds")
+            if not (changes := settings_in(WorkerDeploymentConfigure.parse(payload))):
+                raise InputError(f"give any of {_SETTINGS}")
             spec = self.state.spec.but(**changes)
             spec.check_room()
             return self.state.but(spec=spec, ledger=self.state.ledger.reconfigured())
@@ -96,4 +103,7 @@ class WorkerDeploymentRollout(BaseRollout[VersionsState]):
 
     @workflow.signal(description='Restart in place. Payload: none for the current version, or {"roles", "buildIds"}.')
     def restart(self, *args: object) -> None:
-        self.handle_signal("restart", args, lambda payload: self.state.restarting(Restart.of(payload), workflow.now()))
+        def restarting(payload: object) -> VersionsState:
+            return self.state.restarting(Restart.of(settings_in(Restart.of(payload))), workflow.now())
+
+        self.handle_signal("restart", args, restarting)

@@ -1,7 +1,8 @@
 """The clients that a worker's activities share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from steadyroll.backends.lookups import Results
 from steadyroll.backends.prometheus import Prometheus
 from steadyroll.kube.api import Api
 from steadyroll.kube.informer import SharedInformers
@@ -18,6 +19,7 @@ class Clients:
     prometheus: Prometheus | None = None
     # Where a `workflow` action may start its child.
     hook_task_queues: frozenset[str] = frozenset()
+    shared_lookups: Results = field(default_factory=dict)
 
     def serves(self, namespace: str) -> bool:
         return not self.namespaces or namespace in self.namespaces

@@ -20,6 +20,8 @@ from steadyroll.kube.pods import claim_risk, eviction_refusal
 from steadyroll.statefulset import lookups
 
 T = TypeVar("T")
+# Each with its expiry.
+Results = dict[Lookup[object], tuple[float, object]]
 
 _AT_ONCE = 20
 _AGED = 3
@@ -35,7 +37,8 @@ class LookupCache:
     temporal: Client | None = None
     run_id: str | None = None
     hook_task_queues: frozenset[str] = frozenset()
-    _known: dict[Lookup[object], tuple[float, object]] = field(default_factory=dict)
+    shared: Results = field(default_factory=dict)
+    _known: Results = field(default_factory=dict)
 
     def forget(self) -> None:
         """Before a consistent read."""
@@ -68,8 +71,14 @@ class LookupCache:
             async with limit:
                 asked, result = time.monotonic(), await self._look_up(lookup)
                 self._known[lookup] = (lookup.expiry(result, asked, time.monotonic()), result)
+                if lookup.shared:
+                    self.shared[lookup] = self._known[lookup]
 
-        await asyncio.gather(*map(one, dict.fromkeys(lookups)))
+        if any(each.shared for each in lookups):
+            for expired in [each for each, (expiry, _) in self.shared.items() if expiry <= time.monotonic()]:
+                del self.shared[expired]
+            self._known |= {each: self.shared[each] for each in lookups if each in self.shared}
+        await asyncio.gather(*(one(each) for each in dict.fromkeys(lookups) if each not in self.shared))
 
     async def _look_up(self, lookup: Lookup[object]) -> object:
         api, namespace = self.api, self.namespace
@@ -90,6 +99,8 @@ class LookupCache:
                 return await reads.pod_owner(api, namespace, pod)
             case lookups.PodsBySet():
                 return await reads.pods_by_set(api, namespace)
+            case lookups.ZoneOfNode(node, label):
+                return await reads.node_label(api, node, label)
             case lookups.RolloutOperator():
                 return await reads.rollout_operator(api, namespace)
             case lookups.OwningCluster():

@@ -9,10 +9,10 @@ from typing import TypeVar
 from steadyroll.backends.lookups import LookupCache
 from steadyroll.cli.exit_codes import ClusterState
 from steadyroll.cli.options import ConnectionOptions
-from steadyroll.client import InputError, StatefulSetSpec, Target, UnreachableError, WorkerDeploymentSpec
+from steadyroll.client import InputError, Spec, StatefulSetSpec, Target, UnreachableError, WorkerDeploymentSpec
 from steadyroll.core.lease import Lease
 from steadyroll.core.lookups import LeaseNamed, Lookup, LookupNeeded
-from steadyroll.core.permissions import needed_for
+from steadyroll.core.permissions import NODES, needed_for
 from steadyroll.kube.api import Api
 from steadyroll.kube.errors import Denied, KubeError, NoCredential
 from steadyroll.kube.leases import read_lease
@@ -20,6 +20,7 @@ from steadyroll.kube.statefulsets import read_sets, read_snapshot
 from steadyroll.kube.worker_deployments import read_versions, read_worker_deployments
 from steadyroll.model.base import suggestion
 from steadyroll.statefulset import lookups
+from steadyroll.statefulset.plan.explain.warnings import stays_on_delete
 from steadyroll.statefulset.plan.planner import view_of
 from steadyroll.statefulset.preview import NOBODY
 from steadyroll.statefulset.snapshot import StatefulSet
@@ -35,8 +36,9 @@ def as_the_caller(namespace: str) -> Iterator[None]:
     try:
         yield
     except Denied as error:
+        where = "" if error.permission.cluster_wide else f" in namespace {namespace}"
         raise UnreachableError(
-            f"You may not {error.permission} in namespace {namespace}. Ask for that permission, or switch contexts."
+            f"You may not {error.permission}{where}. Ask for that permission, or switch contexts."
         ) from None
     except KubeError as error:
         advised = "KUBECONFIG" in str(error) or isinstance(error, NoCredential)
@@ -119,11 +121,31 @@ async def resolve(
                 for each in asked:
                     if isinstance(each, lookups.Ask) and cache.known(each).fault == "denied":
                         raise Denied(needed_for(each.action)[-1][1], namespace)
+                    if isinstance(each, lookups.ZoneOfNode) and cache.known(each).denied:
+                        raise Denied(NODES.permissions[0], namespace)
             except Denied as error:
                 if not isinstance(asked[0], LeaseNamed | lookups.ClaimRisk | lookups.RolloutOperator):
                     raise
                 unchecked.add(str(error.permission))
                 known |= {each: Lease(each.name) if isinstance(each, LeaseNamed) else None for each in asked}
+
+
+async def left_on_delete(api: Api, spec: Spec) -> list[str]:
+    """What to say before a rollout with `only` starts. Its progress says the same, so a denial is no obstacle."""
+    if not (isinstance(spec, StatefulSetSpec) and spec.only):
+        return []
+    now = datetime.now(UTC)
+    state = State.first(spec.but(zone_label=None), now)
+
+    def warnings(known: Mapping[Lookup[object], object]) -> list[str]:
+        view = view_of(state, replace(snapshot, lookup_results=known), now, NOBODY)
+        return [each for owner in view.targeted for each in stays_on_delete(view, owner)]
+
+    try:
+        snapshot = await read_snapshot(api, spec.namespace, state)
+        return await resolve(api, spec.namespace, warnings, set())
+    except Denied:
+        return []
 
 
 async def cluster_state_of(api: Api, target: Target) -> ClusterState:
@@ -133,7 +155,8 @@ async def cluster_state_of(api: Api, target: Target) -> ClusterState:
 
 async def _of_sets(api: Api, target: Target) -> ClusterState:
     named = {"namespace": target.namespace, "group" if target.kind == "group" else "name": target.name}
-    state = State(spec=StatefulSetSpec.parse(named))
+    # Zones do not matter here, and would cost a read of each node.
+    state = State(spec=StatefulSetSpec.parse(named).but(zone_label=None))
     snapshot = await read_snapshot(api, target.namespace, state)
 
     def cluster_state(known: Mapping[Lookup[object], object]) -> ClusterState:

@@ -9,9 +9,9 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from steadyroll.cli.text import about, plain
-from steadyroll.core.messages import listed
+from steadyroll.core.messages import counted, listed
 from steadyroll.model.durations import format_duration
-from steadyroll.model.progress import Phase, PodState, Progress, SetProgress, VersionProgress
+from steadyroll.model.progress import Phase, PodState, Progress, SetProgress, VersionProgress, ZoneProgress
 from steadyroll.model.reasons import Reason
 from steadyroll.model.target import Target
 
@@ -31,9 +31,10 @@ _COLOURS = {
     **dict.fromkeys((Phase.STALLED, Phase.FAILED, Phase.ROLLED_BACK, Phase.CANCELLED), "red"),
     **dict.fromkeys((Phase.ENFORCING, Phase.COMPLETED), "green"),
 }
-_BEFORE_A_REMOVAL = (Reason.DELAY, Reason.SET_DELAY)
+_BEFORE_A_REMOVAL = (Reason.DELAY, Reason.SET_DELAY, Reason.OUTSIDE_WINDOW)
 _WIDEST = 120
 _MOST_ROWS = 24
+_MOST_ZONES = 8
 
 
 def phase_of(progress: Progress) -> str:
@@ -58,6 +59,15 @@ def one_line(progress: Progress) -> str:
     return f"{badge(progress).plain}{counts}: {plain(progress.message)}"
 
 
+def drawn_as(state: PodState, progress: Progress) -> list[str]:
+    return [
+        f"{each.name}-{ordinal}"
+        for each in progress.sets
+        for ordinal, letter in enumerate(each.pods, each.first_ordinal)
+        if letter == state
+    ]
+
+
 @dataclass(frozen=True)
 class Display:
     target: Target
@@ -72,19 +82,7 @@ class Display:
         if self.notice:
             head.append(Text(plain(self.notice), "bold red"))
         foot = list(self._remarks())
-        # No delay is waited for after the end, so no pod is shown as serving one.
-        warming = PodState.UPDATED if self.progress.phase.closed else PodState.WARMING
-        parts: list[tuple[Text, str, int | None]] = [
-            *(
-                (
-                    _set_title(each, self.progress.leader),
-                    each.pods.replace(PodState.WARMING, warming),
-                    each.first_ordinal,
-                )
-                for each in self.progress.sets
-            ),
-            *((version_title(each), _version_pods(each), None) for each in self.progress.versions),
-        ]
+        parts = list(self._parts())
         body: list[Text] = []
         if parts:
             legend = _legend("".join(pods for _, pods, _ in parts), width, plain_only)
@@ -92,10 +90,28 @@ class Display:
             room = options.size.height - 3 - sum(len(each.wrap(console, options.max_width)) for each in fixed)
             rows = max(1, min(room if console.is_terminal else _MOST_ROWS, _MOST_ROWS) // len(parts))
             body.append(Text())
-            for title, pods, first in parts:
-                body += [title, *_grid(pods, first, width, rows, plain_only)]
+            for title, pods, ordinals in parts:
+                body += [title, *_grid(pods, ordinals, width, rows, plain_only)]
             body += legend
         yield from (*head, *body, *([Text(), *foot] if foot else []))
+
+    def _parts(self) -> Iterator[tuple[Text, str, Sequence[int]]]:
+        """Each grid's title, the states of its pods, and their ordinals."""
+        progress = self.progress
+        # No delay is waited for after the end, so no pod is shown as serving one.
+        warming = PodState.UPDATED if progress.phase.closed else PodState.WARMING
+        for each in progress.sets:
+            pods, first = each.pods.replace(PodState.WARMING, warming), each.first_ordinal
+            zones = [zone for zone in progress.zones if zone.set == each.name]
+            by_zone = 0 < len(zones) <= _MOST_ZONES
+            yield (
+                _set_title(each, progress.leader, len(zones)),
+                "" if by_zone else pods,
+                range(first, first + len(pods)),
+            )
+            for zone in zones if by_zone else ():
+                yield _zone_title(zone), "".join(pods[ordinal - first] for ordinal in zone.ordinals), zone.ordinals
+        yield from ((version_title(each), _version_pods(each), ()) for each in progress.versions)
 
     def _title(self) -> Text:
         where = f" in {plain(self.target.namespace)}  "
@@ -117,7 +133,9 @@ class Display:
             )
             times.append(f"Next {'removal' if more else 'check'} in {about(progress.next_at - self.now)}.")
         if progress.eta and progress.eta > self.now:
-            times.append(f"ETA {about(progress.eta - self.now)}, at {progress.eta.astimezone():%H:%M:%S}.")
+            eta = progress.eta.astimezone()
+            day = "" if eta.date() == self.now.astimezone().date() else f"{eta:%a %d %b} "
+            times.append(f"ETA {about(eta - self.now)}, at {day}{eta:%H:%M:%S}.")
         if progress.since and not times:
             age = about(self.now - progress.since)
             times.append(f"Ended {age} ago." if progress.phase.closed else f"{progress.phase} for {age}.")
@@ -145,16 +163,21 @@ def _message(progress: Progress) -> Text:
     return Text(plain(progress.message).replace(": steadyroll ", ":\n  steadyroll "))
 
 
-def _set_title(each: SetProgress, leader: str | None) -> Text:
+def _set_title(each: SetProgress, leader: str | None, zones: int) -> Text:
     facts = [
         f"{each.updated}/{each.total}",
-        f"maxUnavailable {each.max_unavailable}",
+        counted(zones, "zone") if zones else f"maxUnavailable {each.max_unavailable}",
         f"delay {format_duration(each.delay)}",
     ]
     leads = f", leader {plain(leader)}" if leader and leader.rpartition("-")[0] == each.name else ""
     return Text.assemble(
         (plain(each.name), "bold"), ("  " + ", ".join(facts + ["taken over"] * each.taken_over), "dim"), (leads, "bold")
     )
+
+
+def _zone_title(each: ZoneProgress) -> Text:
+    name = f"zone {plain(each.name)}" if each.name else "zone not known"
+    return Text.assemble(f" {name}", (f"  {each.updated}/{each.total}, maxUnavailable {each.max_unavailable}", "dim"))
 
 
 def version_title(each: VersionProgress) -> Text:
@@ -181,13 +204,13 @@ def _cell(state: str, plain_only: bool) -> Text:
     return Text(plain(state) if plain_only else shape, style)
 
 
-def _grid(pods: str, first: int | None, width: int, rows: int, plain_only: bool) -> Iterator[Text]:
+def _grid(pods: str, ordinals: Sequence[int], width: int, rows: int, plain_only: bool) -> Iterator[Text]:
     if not pods:
         return
-    digits = 0 if first is None else len(str(first + len(pods) - 1))
+    digits = len(str(ordinals[-1])) if ordinals else 0
     if 1 + len(pods) * (max(digits, 1) + 1) <= width and len(pods) <= 30 and rows > 1:
-        if first is not None:
-            yield Text(" " + "".join(f"{first + n:>{digits + 1}}" for n in range(len(pods))), "dim")
+        if ordinals:
+            yield Text(" " + "".join(f"{each:>{digits + 1}}" for each in ordinals), "dim")
         yield Text.assemble(" ", *(Text.assemble(" " * max(digits, 1), _cell(each, plain_only)) for each in pods))
         return
     fits = max(1, (width - digits - 2) // 11)
@@ -197,7 +220,7 @@ def _grid(pods: str, first: int | None, width: int, rows: int, plain_only: bool)
     each_cell = 1 if len(pods) <= in_row * rows else ceil(len(pods) / (in_row * max(1, rows - 1)))
     cells = [_most_urgent(pods[at : at + each_cell]) for at in range(0, len(pods), each_cell)]
     for start in range(0, len(cells), in_row):
-        row = Text.assemble(("  " if first is None else f"  {first + start * each_cell:>{digits}}", "dim"))
+        row = Text.assemble((f"  {ordinals[start * each_cell]:>{digits}}" if ordinals else "  ", "dim"))
         for n, state in enumerate(cells[start : start + in_row]):
             row.append(" " * (n % 10 == 0)).append_text(_cell(state, plain_only))
         yield row

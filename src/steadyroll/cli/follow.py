@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
 from steadyroll.cli.connection import command_for, duration_of
+from steadyroll.cli.display import drawn_as
 from steadyroll.cli.exit_codes import ClusterState, exit_code_of
 from steadyroll.cli.failure import ExitCode, Failure
 from steadyroll.cli.options import ConnectionOptions, Ending
@@ -15,6 +16,7 @@ from steadyroll.cli.screen import Screen
 from steadyroll.cli.text import about, print_message
 from steadyroll.cli.wording import with_ways
 from steadyroll.client import Phase, Progress, Rollout, Target, UnreachableError
+from steadyroll.model.progress import PodState
 from steadyroll.model.reasons import Reason
 
 T = TypeVar("T")
@@ -132,5 +134,7 @@ class Follower:
 def _left_out(cluster_state: ClusterState, progress: Progress) -> bool:
     """Whether pods are outdated that the rollout has yet to notice, as when their maintenance was just lifted."""
     own = {pod for each in progress.maintenance if each.source == "rollout" for pod in each.pods}
+    # It leaves out on purpose the pods that `only` does not name.
+    own |= set(drawn_as(PodState.OUTDATED, progress))
     covered = {each.name for each in progress.sets}
     return any(pod.rpartition("-")[0] in covered and pod not in own for pod in cluster_state.outdated)

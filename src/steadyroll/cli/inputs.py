@@ -11,6 +11,7 @@ from pydantic.alias_generators import to_camel
 from steadyroll.cli.connection import namespace_of, split_target
 from steadyroll.cli.options import ConnectionOptions, PolicyFlags, TuningFlags
 from steadyroll.client import Spec, StatefulSetSpec, WorkerDeploymentSpec
+from steadyroll.core.windows import unknown_zone
 from steadyroll.model.annotation import load_document
 from steadyroll.model.base import MAX_INPUT_BYTES, Input, InputError, quoted
 
@@ -22,6 +23,7 @@ _FLAGS = {
     "build_ids": "--build-id",
     "gates": "--gate",
     "leader": "--leader-selector",
+    "windows": "--window",
 }
 
 
@@ -69,7 +71,11 @@ def parse_flags(
         both_map = under and isinstance(under[0], dict) and isinstance(value, dict)
         merged[to_camel(name)] = under[0] | value if both_map else value  # type: ignore[operator]
     try:
-        return model.parse(merged)
+        parsed = model.parse(merged)
+        # The worker would say so too, but only after a signal has blocked its rollout.
+        if problem := unknown_zone(getattr(parsed, "windows", ())):
+            raise InputError(f"windows: {problem}")
+        return parsed
     except InputError as error:
         message = str(error)
         named = flags if file else model.model_fields
@@ -83,10 +89,12 @@ def fields_of(flags: TuningFlags) -> dict[str, object]:
     fields: dict[str, Any] = {
         name: value for name, value in vars(flags).items() if value is not None and name != "file"
     }
-    for name in fields.keys() & {"maintenance", "last", "pause_after"}:
+    for name in fields.keys() & {"only", "maintenance", "last", "pause_after"}:
         fields[name] = words(fields[name])
     for name in fields.keys() & {"roles", "build_ids"}:
         fields[name] = {key: _limits(value) for key, value in pairs(name, fields[name], "current=1,25%").items()}
+    if fields.pop("no_windows", False) and fields.setdefault("windows", []):
+        raise InputError("--window and --no-windows exclude each other. Give one.")
     if "leader_selector" in fields:
         fields["leader"] = {"selector": fields.pop("leader_selector")}
     gate = {to_camel(name.removeprefix("gate_")): fields.pop(name) for name in list(fields) if name.startswith("gate_")}

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
-from steadyroll.cli.cluster import as_the_caller, cluster_state_of, kubernetes, uid_of
+from steadyroll.cli.cluster import as_the_caller, cluster_state_of, kubernetes, left_on_delete, uid_of
 from steadyroll.cli.connection import command_for, connect, duration_of
 from steadyroll.cli.exit_codes import DISPLACED
 from steadyroll.cli.failure import ExitCode, Failure
@@ -24,7 +24,6 @@ from steadyroll.client import (
     Rollout,
     Rollouts,
     Spec,
-    StatefulSetSpec,
     Target,
     UnreachableError,
     WorkerDeploymentSpec,
@@ -104,6 +103,8 @@ async def _launch(
             api = await stack.enter_async_context(kubernetes(connection, target.namespace))
             with as_the_caller(target.namespace):
                 uid = await uid_of(api, target)
+                for warning in await left_on_delete(api, spec):
+                    print_message(f"Warning: {warning}")
             spec = spec.but(uid=uid) if uid and not spec.uid else spec
             read_cluster = partial(cluster_state_of, api, target)
         except UnreachableError as error:
@@ -131,7 +132,7 @@ async def _launch(
     if restarts and code is ExitCode.OK and not following.detach and _restarted_no_version(follower.progress):
         raise Failure(ExitCode.FAILED, f"No version of {target} was restarted. The warnings above say why.")
     if _is_too_old_for(spec, follower.progress):
-        print_message("The worker is too old for a leader or hooks. Upgrade it to 0.2.0 or later.")
+        print_message("The worker is too old for this input. Upgrade it to 0.2.0 or later.")
     displaced = follower.progress and follower.progress.reason in DISPLACED
     if displaced and (way := await _in_the_way(rollouts, target, connection)):
         print_message(way)
@@ -140,7 +141,9 @@ async def _launch(
 
 def _is_too_old_for(spec: Spec, progress: Progress | None) -> bool:
     refused = progress and progress.reason == Reason.INVALID_INPUT and progress.worker_version is None
-    return bool(refused) and isinstance(spec, StatefulSetSpec) and spec.uses_actions
+    if isinstance(spec, WorkerDeploymentSpec):
+        return bool(refused) and "windows" in spec.given()
+    return bool(refused) and (spec.uses_actions or spec.uses_zones_only_or_windows)
 
 
 def _restarted_no_version(progress: Progress | None) -> bool:

@@ -57,9 +57,16 @@ class TuningFlags:
     delay: Annotated[
         str | None, _value("DURATION", "How long a new pod must stay Ready before the next one goes, such as 30s.")
     ] = None
-    max_unavailable: Annotated[str | None, _value("N|N%", "How many pods of a set may be down at once.")] = None
+    max_unavailable: Annotated[str | None, _value("N|N%", "How many pods of a set, or zone, may be down.")] = None
     ready_timeout: Annotated[str | None, _value("DURATION", "When a replacement counts as stalled.")] = None
     removal: Annotated[str | None, _value("evict|delete", "Only evict honours PodDisruptionBudgets.")] = None
+    windows: Annotated[
+        list[str] | None,
+        _value("WINDOW", "When pods may go, such as 'Mon-Thu 22:00-04:00 Europe/Berlin'. Repeatable.", "--window"),
+    ] = None
+    no_windows: Annotated[
+        bool | None, Option("--no-windows", help="Lift all windows for this rollout, those of the annotation too.")
+    ] = None
     max_unavailable_per_version: Annotated[
         str | None, _value("N|N%", "WorkerDeployment: how many pods of each version may be down.")
     ] = None
@@ -85,6 +92,7 @@ class PolicyFlags(TuningFlags):
     file: Annotated[
         Path | None, _value("FILE", "The input as YAML or JSON; - is stdin. Flags win.", "--file", "-f")
     ] = None
+    only: Annotated[list[str] | None, _value("PODS", "Roll these pods and no other: 2,5. Repeatable.")] = None
     maintenance: Annotated[list[str] | None, _value("PODS", "Pods to leave alone: 1,3 or cache-1. Repeatable.")] = None
     paused: Annotated[bool | None, Option("--paused/--no-paused", help="Start paused.")] = None
     order: Annotated[str | None, _value("descending|ascending", "By ordinal.")] = None
@@ -92,14 +100,17 @@ class PolicyFlags(TuningFlags):
     leader_selector: Annotated[
         str | None, _value("SELECTOR", "The leader's labels, such as role=primary. It goes last, wherever it moves.")
     ] = None
+    zone_label: Annotated[str | None, _value("KEY", "Roll zone by zone, by this label of the pods or their nodes.")] = (
+        None
+    )
     pause_after: Annotated[
         list[str] | None,
         _value(
-            "N|N%|set|followers",
-            "Checkpoints: pause after so many pods, after each set, or before the leader. Repeatable.",
+            "N|N%|set|zone|followers",
+            "Checkpoints: pause after so many pods, after each set or zone, or before the leader. Repeatable.",
         ),
     ] = None
-    set_delay: Annotated[str | None, _value("DURATION", "The wait between the sets of a group.")] = None
+    set_delay: Annotated[str | None, _value("DURATION", "The wait between two sets, or zones.")] = None
     on_stall: Annotated[str | None, _value("wait|fail|rollback", "What a stall leads to.")] = None
     gate: Annotated[
         list[str] | None, _value("QUERY", "A Prometheus query to check before each removal. For several, use -f.")

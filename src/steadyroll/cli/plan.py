@@ -22,6 +22,7 @@ from steadyroll.cli.text import plain
 from steadyroll.cli.wording import with_flags, with_ways
 from steadyroll.client import InputError, Phase, Progress, Spec, StatefulSetSpec, WorkerDeploymentSpec
 from steadyroll.core.lease import Lease
+from steadyroll.core.messages import listed
 from steadyroll.kube.api import Api
 from steadyroll.kube.errors import Denied
 from steadyroll.kube.kinds import REVISIONS, SETS
@@ -31,6 +32,7 @@ from steadyroll.kube.worker_deployments import read_versions
 from steadyroll.model import keys
 from steadyroll.model.actions import Exec, Http, Workflow, describe
 from steadyroll.model.durations import format_duration
+from steadyroll.model.names import pod_names
 from steadyroll.model.spec import Policy
 from steadyroll.statefulset.plan.observe import set_actions
 from steadyroll.statefulset.plan.observe.scope import Member
@@ -58,6 +60,8 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
     least_time: str | None = None
     leader: str | None = None
+    # By pod, as `zoneLabel` gives them.
+    zones: dict[str, str] = field(default_factory=dict)
 
 
 async def show_plan(spec: Spec, connection: ConnectionOptions, output: str) -> ExitCode:
@@ -137,6 +141,7 @@ async def _of_sets(api: Api, spec: StatefulSetSpec, connection: ConnectionOption
         ],
         least_time=format_duration(preview.least_time),
         leader=preview.leader,
+        zones={each.name: each.zone for owner in preview.start.targeted for each in owner.replicas if each.zone},
     )
 
 
@@ -157,13 +162,18 @@ def _settings(view: View) -> Iterator[tuple[str, str, str]]:
     for owner in view.targeted:
         member, of = owner.member, f" of {owner.name}" if view.spec.group else ""
         yield f"delay{of}", format_duration(member.delay), member.delay_from
-        yield f"maxUnavailable{of}", str(member.max_unavailable), member.max_unavailable_from
+        if not view.spec.zone_label:
+            yield f"maxUnavailable{of}", str(owner.max_unavailable), member.max_unavailable_from
+        for zone in (each for each in owner.zones if each.name):
+            yield f"maxUnavailable of {zone.title}{of}", str(zone.max_unavailable), member.max_unavailable_from
         if owner.sts.min_ready:
             yield f"minReadySeconds{of}", format_duration(owner.sts.min_ready), "the StatefulSet"
     for owner in view.sets:
         yield from _actions(owner.member, f" of {owner.name}" * (len(view.sets) > 1))
     if view.spec.maintenance_spends_budget and "maintenance_spends_budget" not in view.scope.origins:
         yield "maintenanceSpendsBudget", "true", "leader"
+    if view.spec.only:
+        yield "only", listed(pod_names(view.spec.only, view.spec.name), 20), "input"
     for name in Policy.model_fields:
         if name not in _SHOWN_FOR_EACH_SET and (name in _ALWAYS_SHOWN or name in view.scope.origins):
             value = Policy().but(**{name: getattr(view.spec, name)}).model_dump(mode="json")[to_camel(name)]
@@ -235,6 +245,7 @@ def _document(spec: Spec, plan: Plan) -> dict[str, object]:
         "warnings": plan.warnings,
         "leastTime": plan.least_time,
         "leader": plan.leader,
+        "zones": plan.zones,
     }
 
 
@@ -251,7 +262,7 @@ def _lines(spec: Spec, plan: Plan) -> Iterator[tuple[int, Text]]:
             yield 2, Text.assemble(plain(f"{name:<{names}}  {value:<{values}}  "), (source, "dim"))
     if plan.steps:
         yield from heading("Steps" + f", while {plan.leader} leads" * bool(plan.leader))
-        for number, text in enumerate(_sentences(plan.steps), start=1):
+        for number, text in enumerate(_sentences(plan.steps, plan.zones), start=1):
             yield 2, Text.assemble((f"{number}. ", "dim"), plain(text))
     if plan.skipped:
         yield from heading("Skipped")
@@ -272,14 +283,17 @@ def _lines(spec: Spec, plan: Plan) -> Iterator[tuple[int, Text]]:
         yield from ((0, Text()), (0, Text(f"Delays add at least {plan.least_time} to the time that pods take.")))
 
 
-def _sentences(steps: list[PreviewStep]) -> Iterator[str]:
-    """Steps that follow each other make one sentence, if they have one verb and go at one pace."""
+def _sentences(steps: list[PreviewStep], zones: Mapping[str, str]) -> Iterator[str]:
+    """Steps that follow each other make one sentence, if they have one verb, one zone and one pace."""
 
     def batched_set(step: PreviewStep) -> str | None:
         return step.pods[0].rpartition("-")[0] if len(step.pods) > 1 and not step.unplayed else None
 
+    def zone_of(step: PreviewStep) -> str:
+        return f" of zone {zones[step.pods[0]]}" if step.pods and step.pods[0] in zones and not step.unplayed else ""
+
     mixed = any(map(batched_set, steps))
-    for (verb, batched), group in groupby(steps, lambda each: (each.text, batched_set(each))):
+    for (verb, batched, zone), group in groupby(steps, lambda each: (each.text, batched_set(each), zone_of(each))):
         alike = list(group)
         if not (pods := [pod for each in alike for pod in each.pods]):
             yield from (each.text for each in alike)
@@ -289,4 +303,4 @@ def _sentences(steps: list[PreviewStep]) -> Iterator[str]:
             pace += f", up to {max(len(each.pods) for each in alike)} together"
         elif pace and mixed and not any(each.unplayed for each in alike):
             pace += ", one at a time"
-        yield f"{verb} {len(pods)} pod{'s' * (len(pods) > 1)}{pace}: {', '.join(pods)}."
+        yield f"{verb} {len(pods)} pod{'s' * (len(pods) > 1)}{zone}{pace}: {', '.join(pods)}."

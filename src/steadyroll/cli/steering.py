@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from steadyroll.cli.connection import command_for, connect, duration_of, target_of
-from steadyroll.cli.display import one_line
+from steadyroll.cli.display import drawn_as, one_line
 from steadyroll.cli.exit_codes import DISPLACED, exit_code_of
 from steadyroll.cli.failure import ExitCode, Failure
 from steadyroll.cli.finding import present
@@ -34,9 +34,15 @@ async def _find(target: str, connection: ConnectionOptions, verb: str, *more: st
     return await present(await connect(connection), wanted, connection, verb, *more)
 
 
-def _flags(**values: str | Sequence[str] | None) -> list[str]:
-    lists = {name: [value] if isinstance(value, str) else value for name, value in values.items() if value}
-    return [word for name, texts in lists.items() for text in texts for word in (flag_for(name), text)]
+def _flags(**values: str | Sequence[str] | bool | None) -> list[str]:
+    found: list[str] = []
+    for name, value in values.items():
+        if value is True:
+            found.append(flag_for(name))
+        elif value:
+            texts = [value] if isinstance(value, str) else value
+            found += [word for text in texts for word in (flag_for(name), text)]
+    return found
 
 
 def _report(rollout: Rollout, progress: Progress, connection: ConnectionOptions) -> None:
@@ -155,7 +161,7 @@ async def add_maintenance(
         raise _too_late(rollout, f"it did not leave out {_some(missed)}")
     if refused("add_maintenance", progress) and not seen.issuperset(names):
         raise InputError(f"The rollout refused the request, so it is paused and does not protect {_some(names)}.")
-    left_alone = {*progress.skipped, *_drawn_as(PodState.MAINTENANCE, progress)}
+    left_alone = {*progress.skipped, *drawn_as(PodState.MAINTENANCE, progress)}
     if late := [pod for pod in names if pod in seen and pod not in left_alone]:
         print_message(f"Already replaced, or not outdated: {_some(late)}.")
     if progress.phase.closed:
@@ -192,15 +198,6 @@ def _as_names(target: str, asked: Maintenance, connection: ConnectionOptions) ->
         return _names(target_of(target, connection), asked)
     except ValueError:
         return [str(pod) for pod in asked.pods]
-
-
-def _drawn_as(state: PodState, progress: Progress) -> list[str]:
-    return [
-        f"{each.name}-{ordinal}"
-        for each in progress.sets
-        for ordinal, letter in enumerate(each.pods, each.first_ordinal)
-        if letter == state
-    ]
 
 
 def _some(pods: Sequence[str]) -> str:

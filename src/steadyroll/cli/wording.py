@@ -24,6 +24,12 @@ _PHRASES = (
         "to bypass it",
         "configure --removal delete",
     ),
+    (
+        " In an emergency, send configure with an empty list of windows.",
+        "",
+        "to lift them in an emergency",
+        "configure --no-windows",
+    ),
     ("configure a higher maxUnavailable", "raise maxUnavailable", "to raise it", "configure --max-unavailable N"),
     ("or raise maxUnavailable", "or raise maxUnavailable", "to raise it", "configure --max-unavailable N"),
     (" The signal configure makes steadyroll try again at once.", "", "to try again at once", _VERSION_LIMIT),
@@ -136,6 +142,8 @@ def conflict(error: ConflictError, asked: dict[str, object], target: Target, con
         return with_ways(
             f"{opened} that is a release, and removes no pod. Try again once it has ended.", follow, cancel
         )
+    if "only" in fields:
+        return with_ways(f"{opened} for other pods. Try again once it has ended.", follow, cancel)
     other = f"{opened} with another value of {', '.join(error.fields)}."
     ways = [way for field, value in fields.items() if (way := _steering(field, value, target, connection))]
     if len(ways) < len(fields):
@@ -153,6 +161,9 @@ def _steering(field: str, value: object, target: Target, connection: ConnectionO
             return f"to {verb} it: {command_for(verb, target, connection)}"
         case "maintenance", [_, *_] as pods:
             return f"to add these pods: {command_for('maintenance add', target, connection, *map(str, pods))}"
+        case "windows", list() as windows:
+            flags = [word for each in windows for word in ("--window", each)] or ["--no-windows"]
+            return f"to change them: {command_for('configure', target, connection, *flags)}"
         case _, str() | int() if field in Tuning.model_fields or field in WorkerDeploymentTuning.model_fields:
             return f"to change it: {command_for('configure', target, connection, flag_for(field), str(value))}"
     return None

@@ -26,6 +26,10 @@ async def conflicts(spec: Spec, their_input: object, their_progress: Callable[[]
         # A release would end well without having rolled anything.
         if theirs.release and not asked.get("release"):
             differ.add("release")
+        # Either way round, one of the two would get other pods than it asked for.
+        ours = spec.only if isinstance(spec, StatefulSetSpec) else ()
+        same = set(pod_names(ours, spec.name)) == set(pod_names(theirs.only, theirs.name))
+        differ = differ - {"only"} if same else differ | {"only"}
         if "restart" in differ and spec.restart and (await their_progress()).restarted_at:
             differ.remove("restart")
     # Signals may have changed these two since the start, and they protect pods.

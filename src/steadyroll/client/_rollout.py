@@ -22,6 +22,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from steadyroll.client._errors import ClosedError, ConflictError, NoWorkerError, UnreachableError
 from steadyroll.client._queue import POLL, Queue, decoding, no_temporal
 from steadyroll.core.ledger import ATTEMPT_DEADLINE, LANDING
+from steadyroll.core.windows import unknown_zone
 from steadyroll.model.base import Input, InputError, quoted
 from steadyroll.model.names import pod_names
 from steadyroll.model.progress import Phase, Progress
@@ -113,10 +114,18 @@ class Rollout:
         return _knowing(names, await self._steer("remove_maintenance", asked))
 
     async def configure(self, **settings: object) -> Progress:
-        """Takes `delay`, `max_unavailable`, `ready_timeout` and `removal`; for a WorkerDeployment, its limits."""
+        """Takes `delay`, `max_unavailable`, `ready_timeout`, `removal`, `windows`, or a WorkerDeployment's limits."""
         model = WorkerDeploymentTuning if self.target.kind == "workerdeployment" else Tuning
         if not (changes := model.parse(settings)).given():
             raise InputError(f"give any of {', '.join(model.model_fields)}")
+        if problem := unknown_zone(changes.windows):
+            raise InputError(f"windows: {problem}")
+        # A signal that the rollout refuses would pause it.
+        if "windows" in changes.given() and not (now := await self.progress()).worker_version and not now.phase.closed:
+            raise ConflictError(
+                f"The worker on task queue {self.task_queue} is too old for windows, so nothing was sent. Upgrade it "
+                "to 0.2.0 or later."
+            )
         return await self._steer("configure", changes)
 
     async def restart(self, *, roles: Sequence[str] | None = None, build_ids: Sequence[str] | None = None) -> Progress:

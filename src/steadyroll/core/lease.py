@@ -84,6 +84,16 @@ class Entry(Removal):
         return cls(pod=pod, uid="", version=0, serving=False, removed_at=now, waiting_since=now, external=external)
 
 
+class ZoneRecord(Stored):
+    """Where a set's pods were last seen."""
+
+    label: str
+    # By zone, as in "0,3,6". A text is cheaper for the workflow to pass on than a list.
+    ordinals: Mapping[str, str] = Field(default_factory=dict)
+    # The zone that was rolled last.
+    last: str | None = None
+
+
 class SetRecord(Stored):
     """The part of a set's ledger that outlives a run."""
 
@@ -97,6 +107,7 @@ class SetRecord(Stored):
     change: str | None = None
     removed_at: datetime | None = None
     ready_at: datetime | None = None
+    zones: ZoneRecord | None = Field(default=None, exclude_if=lambda value: value is None)
 
 
 class LeaseRecord(Stored):

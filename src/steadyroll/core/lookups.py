@@ -16,6 +16,8 @@ class Lookup(Generic[A_co]):
     ttl: ClassVar[float] = 10
     # Whether a consistent read of the cluster makes the result void too.
     reads_cluster: ClassVar[bool] = True
+    # Whether the worker's other activities may use the result too, a removal among them.
+    shared: ClassVar[bool] = False
 
     def expiry(self, result: object, asked: float, answered: float) -> float:
         return asked + self.ttl

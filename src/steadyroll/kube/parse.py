@@ -71,6 +71,7 @@ def parse_pod(raw: Json) -> Pod | None:
         revision=fields["labels"].get(REVISION_LABEL, ""),
         created=datetime.fromisoformat(meta["creationTimestamp"]),
         ready=ready,
+        node=raw["spec"].get("nodeName"),
         transition=transition,
         never_ready=not ready and (transition is None or transition <= started),
         trouble=None if ready else pod_status.trouble_of(status, conditions),

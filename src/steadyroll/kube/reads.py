@@ -1,6 +1,7 @@
 """Single facts about a namespace, read when a plan asks for them."""
 
 import re
+from urllib.parse import quote
 
 from steadyroll.core.permissions import Permission
 from steadyroll.kube.api import Api, Json, without_specs
@@ -8,7 +9,7 @@ from steadyroll.kube.errors import Denied
 from steadyroll.kube.kinds import CLAIMS, DEPLOYMENTS, EVENTS, PODS, REVISIONS, Kind
 from steadyroll.kube.parse import POD_NAME_LABEL, resource_fields
 from steadyroll.model import keys
-from steadyroll.statefulset.lookups import ClusterResource, Event, OwningCluster, Revisions
+from steadyroll.statefulset.lookups import ClusterResource, Event, NodeLabel, OwningCluster, Revisions
 from steadyroll.statefulset.plan.observe.victoria_metrics import STORAGE
 
 _QUOTE_THE_POD = ("Unhealthy", "ProbeWarning", "FailedPostStartHook", "FailedPreStopHook")
@@ -17,6 +18,7 @@ _OPERATOR = re.compile(r"(^|/)rollout-operator([:@]|$)")
 
 async def may(api: Api, namespace: str, permission: Permission) -> bool:
     resource, _, subresource = permission.resource.partition("/")
+    namespace = "" if permission.cluster_wide else namespace
     attributes = {"namespace": namespace, "verb": permission.verb, "group": permission.group, "resource": resource}
     review = {"spec": {"resourceAttributes": {**attributes, "subresource": subresource}}}
     answer = await api.request("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)
@@ -59,6 +61,14 @@ async def claim_exists(api: Api, namespace: str, name: str) -> bool:
         return await api.get(CLAIMS.path(namespace, name)) is not None
     except Denied:
         return False
+
+
+async def node_label(api: Api, name: str, label: str) -> NodeLabel:
+    try:
+        raw = await api.get(f"/api/v1/nodes/{quote(name, safe='')}")
+    except Denied:
+        return NodeLabel(None, denied=True)
+    return NodeLabel(raw["metadata"].get("labels", {}).get(label, "") if raw else None)
 
 
 async def rollout_operator(api: Api, namespace: str) -> str | None:

@@ -11,7 +11,8 @@ from steadyroll.model.documents import decode
 InputT = TypeVar("InputT", bound=Input)
 
 # An annotation is read by every rollout, so it cannot hold a one-off action or point elsewhere.
-_INPUT_ONLY = {"namespace", "name", "group", "uid", "images", "restart", "undo", "release", "stealLease", "auto"}
+_TARGET = {"namespace", "name", "group", "uid"}
+_INPUT_ONLY = {*_TARGET, "only", "images", "restart", "undo", "release", "stealLease", "auto"}
 
 
 def load_document(text: str | bytes) -> object:

@@ -20,7 +20,18 @@ RECORD = "steadyroll/record"
 FIELD_MANAGER = "steadyroll"
 
 _PROTECTIVE = {key.partition("/")[2]: key for key in (GROUP, PAUSED, MAINTENANCE, SPEC)}
-_IN_SPEC = ("delay", "maxunavailable", "last", "gates", "pauseafter", "onstall", "setdelay")
+_IN_SPEC = (
+    "delay",
+    "maxunavailable",
+    "last",
+    "gates",
+    "pauseafter",
+    "onstall",
+    "setdelay",
+    "zonelabel",
+    "windows",
+    "window",
+)
 
 
 @lru_cache(maxsize=1024)

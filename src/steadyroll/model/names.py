@@ -28,6 +28,16 @@ GroupName = Annotated[
     Trimmed,
     AfterValidator(_matching(r"[A-Za-z0-9](?:[-\w.]*[A-Za-z0-9])?", 63, "a label value: use A-z, 0-9 and '-_.'")),
 ]
+LabelKey = Annotated[
+    Trimmed,
+    AfterValidator(
+        _matching(
+            rf"(?:{_NAME}/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{{0,61}}[A-Za-z0-9])?",
+            317,
+            "a label's key, such as topology.kubernetes.io/zone",
+        )
+    ),
+]
 Image = Annotated[Trimmed, AfterValidator(_matching(r"[!-~]+", 1024, "an image reference: use no spaces"))]
 Uid = Annotated[str, Field(min_length=1, max_length=128), BeforeValidator(trimmed)]
 

@@ -52,6 +52,19 @@ class SetProgress(Frozen):
     pods: str
 
 
+class ZoneProgress(Frozen):
+    """The pods of one set that share a value of `zoneLabel`."""
+
+    # Empty for the pods whose zone is not known.
+    name: str
+    set: str
+    total: int
+    updated: int
+    available: int
+    max_unavailable: int
+    ordinals: tuple[int, ...]
+
+
 class LimitState(StrEnum):
     HELD = "Held"
     PENDING = "Pending"
@@ -123,5 +136,12 @@ class Progress(Frozen):
     leader: str | None = None
     # The pods on which `hooks.after` has yet to pass: drained ones that are still there, and replacements.
     after_owed: tuple[str, ...] = ()
+    zones: tuple[ZoneProgress, ...] = ()
+    # The first run's start, and its memos `by` and `reason`.
+    started_at: datetime | None = None
+    started_by: str | None = None
+    note: str | None = None
+    # For people, such as `main: app:v1 -> app:v2` or `restart`.
+    change: str | None = None
     # None from a worker before 0.2.0.
     worker_version: str | None = None

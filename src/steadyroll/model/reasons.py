@@ -22,7 +22,8 @@ class Reason(StrEnum):
     WAITING_FOR_CONTROLLER = "WaitingForController", Phase.ROLLING, "Kubernetes has yet to observe the latest spec."
     WAITING_FOR_POD = "WaitingForPod", Phase.ROLLING, "A removed pod's replacement is not available yet."
     DELAY = "Delay", Phase.ROLLING, "It waits for `delay` or `minReadySeconds`."
-    SET_DELAY = "SetDelay", Phase.ROLLING, "It waits between two sets of a group."
+    SET_DELAY = "SetDelay", Phase.ROLLING, "It waits between two sets of a group, or two zones."
+    OUTSIDE_WINDOW = "OutsideWindow", Phase.ROLLING, "It waits until one of its `windows` opens, at `nextAt`."
     GATE_INTERVAL = "GateInterval", Phase.ROLLING, "It waits for metrics from after the last replacement."
     WAITING_FOR_CHECK = "WaitingForCheck", Phase.ROLLING, "A check has yet to pass after a replacement or a handover."
     LEADER_FOUND = "LeaderFound", Phase.ROLLING, "It has found the leader, or a new one, and plans again."
@@ -56,6 +57,7 @@ class Reason(StrEnum):
 
     POD_UNAVAILABLE = "PodUnavailable", Phase.BLOCKED
     OTHER_SET_UNAVAILABLE = "OtherSetUnavailable", Phase.BLOCKED
+    NO_ZONES = "NoZones", Phase.BLOCKED
     DISRUPTION_BUDGET = "DisruptionBudget", Phase.BLOCKED
     REQUEST_REFUSED = "RequestRefused", Phase.BLOCKED
     CLAIM_AT_RISK = "ClaimAtRisk", Phase.BLOCKED

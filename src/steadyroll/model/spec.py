@@ -12,13 +12,15 @@ from steadyroll.model.amounts import Amount, parse_amount
 from steadyroll.model.base import Input
 from steadyroll.model.durations import Duration, Timeout
 from steadyroll.model.forms import Switch, one_of, plain_keys, trimmed, word
-from steadyroll.model.names import GroupName, Image, Name, Namespace, Pods, Uid, pod_names
+from steadyroll.model.names import GroupName, Image, LabelKey, Name, Namespace, Pods, Uid, pod_names
+from steadyroll.model.signals import Remark
 from steadyroll.model.target import Target
+from steadyroll.model.windows import Windows
 
 Bound = Annotated[float, Field(allow_inf_nan=False)]
+NAMED_CHECKPOINTS = ("set", "zone", "followers")
 Checkpoint = Annotated[
-    int | str,
-    BeforeValidator(lambda value: word(value) if word(value) in ("set", "followers") else parse_amount(value)),
+    int | str, BeforeValidator(lambda value: word(value) if word(value) in NAMED_CHECKPOINTS else parse_amount(value))
 ]
 Removal = Literal["evict", "delete"]
 Order = Literal["descending", "ascending"]
@@ -50,6 +52,13 @@ class Tuning(Input):
     max_unavailable: Amount | None = None
     ready_timeout: Timeout = timedelta(minutes=15)
     removal: Annotated[Removal, one_of(Removal, "way to remove")] = "evict"
+    windows: Windows = ()
+
+
+class Configure(Tuning):
+    """The payload of the signal `configure`."""
+
+    reason: Remark = ""
 
 
 class Policy(Actions, Tuning):
@@ -64,6 +73,7 @@ class Policy(Actions, Tuning):
     maintenance_spends_budget: Switch = False
     create_blocked_pods: Switch = True
     ignore_other_driver: Switch = False
+    zone_label: LabelKey | None = None
     set_delay: Duration = timedelta(0)
     pause_after: Annotated[Sequence[Checkpoint], Field(max_length=100)] = ()
     gates: Annotated[Sequence[Gate], Field(max_length=20)] = ()
@@ -76,6 +86,7 @@ class StatefulSetSpec(Policy):
     name: Name | None = None
     group: GroupName | None = None
     uid: Uid | None = None
+    only: Pods = ()
     images: Annotated[Mapping[str, Image], plain_keys(trimmed)] = Field(default_factory=dict)
     restart: Switch = False
     undo: Switch = False
@@ -92,6 +103,18 @@ class StatefulSetSpec(Policy):
     def uses_actions(self) -> bool:
         return bool(Actions.model_fields.keys() & self.model_fields_set) or "followers" in self.pause_after
 
+    @property
+    def uses_zones_only_or_windows(self) -> bool:
+        return bool({"zone_label", "only", "windows"} & self.model_fields_set) or "zone" in self.pause_after
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_names_a_pod(cls, raw: object) -> object:
+        """A script that found no pod may write null as well as an empty list."""
+        if isinstance(raw, dict) and raw.get("only", True) in (None, [], ()):
+            raise ValueError("only: it is empty; name the pods to roll, or leave it out to roll them all")
+        return raw
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if (self.name is None) == (self.group is None):
@@ -101,13 +124,15 @@ class StatefulSetSpec(Policy):
         actions = [name for name in ("images", "restart", "undo", "release") if getattr(self, name)]
         if len(actions) > 1 and (self.undo or self.release):
             raise ValueError(f"{' and '.join(actions)} exclude each other; use one rollout for each")
+        if self.only and self.release:
+            raise ValueError("only and release exclude each other, since a release removes no pod; leave out only")
         for place, action in self.all_actions():
             if not isinstance(action, Workflow):
                 raise ValueError(
                     f"{place}: http and exec cannot be given as input, or whoever can start a workflow could run code "
                     f"in any pod; put this into the annotation {keys.SPEC} of the StatefulSet"
                 )
-        for field in ("maintenance", "last"):
+        for field in ("maintenance", "last", "only"):
             try:
                 pod_names(getattr(self, field), self.name)
             except ValueError as error:

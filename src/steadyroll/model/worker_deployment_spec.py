@@ -9,7 +9,9 @@ from steadyroll.model.amounts import parse_amount
 from steadyroll.model.base import Input, InputError, quoted
 from steadyroll.model.forms import Switch, one_of, plain_keys, trimmed, word
 from steadyroll.model.names import Name, Namespace, Uid
+from steadyroll.model.signals import Remark
 from steadyroll.model.target import Target
+from steadyroll.model.windows import Windows
 
 RoleName = Literal["current", "target", "deprecated"]
 ROLES: tuple[RoleName, ...] = get_args(RoleName)
@@ -51,6 +53,7 @@ class WorkerDeploymentTuning(Input):
     build_ids: Annotated[Mapping[BuildId, Limits], Field(max_length=200), plain_keys(trimmed)] = Field(
         default_factory=dict
     )
+    windows: Windows = ()
 
     def limits_for(self, role: RoleName | None, build_id: str | None) -> Limits:
         limits = Limits(max_unavailable=self.max_unavailable_per_version, max_surge=self.max_surge_per_version)
@@ -73,6 +76,12 @@ class WorkerDeploymentTuning(Input):
     def _has_room(self) -> Self:
         self.check_room()
         return self
+
+
+class WorkerDeploymentConfigure(WorkerDeploymentTuning):
+    """The payload of the signal `configure`."""
+
+    reason: Remark = ""
 
 
 class WorkerDeploymentPolicy(WorkerDeploymentTuning):
@@ -104,13 +113,14 @@ class Restart(Input):
 
     roles: Annotated[Sequence[Role], Field(max_length=10)] = ()
     build_ids: Annotated[Sequence[BuildId], Field(max_length=200)] = ()
+    reason: Remark = ""
 
     @classmethod
     def of(cls, payload: object) -> Self:
         """No payload means the current version. An empty list does not: a script may have found nothing to name."""
         asked = cls.parse({} if payload is None else payload)
-        if not asked.given():
-            return cls(roles=("current",))
+        if not asked.given().keys() - {"reason"}:
+            return asked.but(roles=("current",))
         if not (asked.roles or asked.build_ids):
             raise InputError("roles and buildIds are empty; name a version, or send no payload for the current one")
         return asked

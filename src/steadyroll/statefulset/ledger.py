@@ -41,6 +41,10 @@ class SetLedger(SetRecord):
     left: bool = False
     # Since when neither the set nor any of its pods has existed.
     gone_since: datetime | None = None
+    # The ordinals whose pod has come back in another zone, and has yet to settle there.
+    moved: tuple[int, ...] = ()
+    # The zones in which this rollout has replaced a pod.
+    zones_begun: tuple[str, ...] = ()
 
 
 class RestartCutoff(Stored):

@@ -57,6 +57,27 @@ class PodsBySet(Lookup[Mapping[str, frozenset[str]]]):
 
 
 @dataclass(frozen=True)
+class NodeLabel:
+    # Empty if the node lacks the label. None if the node is gone, or may not be read.
+    value: str | None
+    denied: bool = False
+
+
+@dataclass(frozen=True)
+class ZoneOfNode(Lookup[NodeLabel]):
+    """A node does not move, and a set may have a thousand, so a zone is kept for long. A missing one may be mended."""
+
+    ttl = 5
+    reads_cluster = False
+    shared = True
+    node: str
+    label: str
+
+    def expiry(self, result: object, asked: float, answered: float) -> float:
+        return asked + (300 if isinstance(result, NodeLabel) and result.value else self.ttl)
+
+
+@dataclass(frozen=True)
 class RolloutOperator(Lookup[str | None]):
     """The name of a running Deployment of Grafana's rollout-operator."""
 

@@ -14,6 +14,7 @@ from steadyroll.core.lease import Holder, Lease, Removal
 from steadyroll.core.lookups import CanI, HolderStatus, LeaseNamed, Lookup, LookupNeeded
 from steadyroll.core.messages import listed
 from steadyroll.core.steps import Done, Hold, Pause, Sleep, WriteLease
+from steadyroll.core.windows import opening
 from steadyroll.model.names import split_pod_name
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import Reason
@@ -33,7 +34,7 @@ from steadyroll.statefulset.plan.explain.progress import least_time
 from steadyroll.statefulset.plan.guards import pdbs_over
 from steadyroll.statefulset.plan.observe.view import View
 from steadyroll.statefulset.plan.planner import plan, view_of
-from steadyroll.statefulset.plan.stages.remove import pods_in_order, sets_in_order
+from steadyroll.statefulset.plan.stages.remove import all_in_order
 from steadyroll.statefulset.snapshot import Pod, Snapshot, StatefulSet, Strategy
 from steadyroll.statefulset.state import State
 from steadyroll.statefulset.steps import AdvanceRevision, Change, Create, Disown, EditSet, HandBack, Patch, Remove, Run
@@ -184,6 +185,8 @@ class Previewer:
             case Patch() if self._plans_left > -_MOST_VISITS // 100:
                 self._write(step.change)
             case Sleep():
+                if step.reason == Reason.OUTSIDE_WINDOW:
+                    self._acts.append(PreviewStep(f"Wait until {opening(self._view().spec.windows, step.until)}."))
                 self.now = max(step.until, self.now + timedelta(microseconds=1))
             case Pause():
                 self._acts.append(PreviewStep(f"Pause at checkpoint {listed(step.checkpoints)}, until resumed."))
@@ -210,7 +213,7 @@ class Previewer:
     def _end(self, outcome: Progress | None, last: Progress) -> Preview:
         view = self._view()
         first, least = self._first or (last, least_time(view, timedelta(0)))
-        rest = tuple(each.name for owner in sets_in_order(view) for each in pods_in_order(view, owner))
+        rest = tuple(all_in_order(view))
         warnings = tuple(dict.fromkeys((*first.warnings, *last.warnings, *[_UNTRIED] * self._untried)))
         return Preview(
             self._start or view, tuple(self._acts), outcome, rest, last.skipped, warnings, least, self._first_leader
@@ -312,6 +315,7 @@ class Previewer:
                 name=name,
                 uid=f"after-{old.uid if old else name}",
                 labels=old.labels if old else {},
+                node=old.node if old else None,
                 revision=sts.update_revision,
                 created=cutoff.newest + timedelta(seconds=1) if cutoff else self.now,
                 ready=True,

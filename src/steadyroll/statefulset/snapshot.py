@@ -14,6 +14,8 @@ class Pod(Resource):
     revision: str
     created: datetime
     ready: bool
+    # None until it is scheduled.
+    node: str | None = None
     # Of the Ready condition: whole seconds, from the node's clock.
     transition: datetime | None = None
     never_ready: bool = False

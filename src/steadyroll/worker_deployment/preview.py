@@ -63,7 +63,7 @@ def preview_versions(
 
 def _with_present_limits(spec: WorkerDeploymentSpec, snapshot: VersionsSnapshot, now: datetime) -> WorkerDeploymentSpec:
     """Only Temporal knows the limits of an open rollout, but it has written them to the Deployments."""
-    if spec.given().keys() & WorkerDeploymentTuning.model_fields.keys():
+    if spec.given().keys() & WorkerDeploymentTuning.model_fields.keys() - {"windows"}:
         return spec
     present = {
         each.build_id: Limits().but(

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from steadyroll.core.steps import BaseStep, Done, Hold, PatchLease
+from steadyroll.core.steps import BaseStep, Done, Hold, PatchLease, Sleep
 from steadyroll.core.stored import Stored
 from steadyroll.model.worker_deployment_spec import Limits
 
@@ -46,4 +46,4 @@ class RestartVersion(BaseStep):
 
 
 VersionsWrite = ApplyLimits | RestartVersion | PatchLease
-VersionsStep = VersionsWrite | Hold | Done
+VersionsStep = VersionsWrite | Hold | Sleep | Done

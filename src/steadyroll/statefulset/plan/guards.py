@@ -3,144 +3,47 @@
 A new safety rule is one more function here, and one more name in the lists at the end.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-
 from steadyroll.core import permissions
 from steadyroll.core.lookups import CanI
-from steadyroll.core.messages import counted, hold, listed, sleep
-from steadyroll.core.steps import Pause
-from steadyroll.model.amounts import in_pods
+from steadyroll.core.messages import hold, listed, sleep
+from steadyroll.core.windows import wait_for_window
 from steadyroll.model.durations import format_duration
-from steadyroll.model.names import pod_names
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.lookups import ClaimRisk, CreationRefusal
 from steadyroll.statefulset.plan.admission import wait_for_admission, wait_for_missing_pods
+from steadyroll.statefulset.plan.candidate import Candidate, Guard, suspects
+from steadyroll.statefulset.plan.checkpoints import checkpoint_is_due
 from steadyroll.statefulset.plan.checks import failing_in_maintenance
-from steadyroll.statefulset.plan.explain.causes import can_be_skipped, cause, condition, is_missing, not_created, see
-from steadyroll.statefulset.plan.explain.waiting import down, replacing, wait_for
+from steadyroll.statefulset.plan.explain.causes import can_be_skipped, condition, is_missing, not_created
+from steadyroll.statefulset.plan.explain.waiting import replacing, wait_for
 from steadyroll.statefulset.plan.gates import wait_for_gates
-from steadyroll.statefulset.plan.observe.deleted_sets import wait_for_deleted_set
-from steadyroll.statefulset.plan.observe.entries import available_at
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View
+from steadyroll.statefulset.plan.observe.view import Replica, StageResult, View
+from steadyroll.statefulset.plan.zones import (
+    former_zone_soaks,
+    other_zone_is_down,
+    sibling_is_deleted,
+    zones_cannot_be_read,
+)
 from steadyroll.statefulset.snapshot import PodDisruptionBudget
 
 # The ledger must fit into a Temporal payload and into the Lease's annotation.
 MAX_WINDOW = 400
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """One pod whose removal is being considered."""
-
-    view: View
-    owner: SetView
-    replica: Replica
-    # Already chosen for the same step.
-    picked: Sequence[Replica]
-
-    @property
-    def other_sets(self) -> list[SetView]:
-        return [each for each in self.view.sets if each is not self.owner]
-
-    @property
-    def others(self) -> list[Replica]:
-        """The set's other pods that are unsettled, leaving, or picked."""
-        unsettled = [each for each in (*self.owner.unsettled, *self.owner.leaving) if each is not self.replica]
-        return unsettled + [each for each in self.picked if not each.unsettled]
-
-    @property
-    def spending(self) -> list[Replica]:
-        """Those of `others` that count against `maxUnavailable`."""
-        counts_maintenance = self.view.spec.maintenance_spends_budget
-        return [
-            each
-            for each in self.others
-            if each.attempt or not each.in_maintenance or (counts_maintenance and not each.available)
-        ]
-
-
-Guard = Callable[[Candidate], StageResult]
-
-
-def checkpoint_is_due(candidate: Candidate) -> StageResult:
-    """Someone wants to check before more pods are replaced. Repairing a replacement does not count."""
-    view, replica = candidate.view, candidate.replica
-    if replica.attempt or (replica.own_entry and not replica.serving) or (view.rolling_back and not view.spec.undo):
+def window_is_closed(candidate: Candidate) -> StageResult:
+    """A turn that has begun is finished. A drained pod does not come here, and a handover gets `readyTimeout`."""
+    view, name = candidate.view, candidate.replica.name
+    if not view.spec.windows or view.rolling_back:
         return None
-    count = view.replaced + len({each.name for each in candidate.picked} | {each.pod for each in view.ledger.attempts})
-    total = sum(len(each.replicas) for each in view.targeted)
-    reached = [
-        str(checkpoint)
-        for checkpoint in view.spec.pause_after
-        if checkpoint not in ("set", "followers") and count >= max(1, in_pods(checkpoint, total, round_up=True))
-    ]
-    if "set" in view.spec.pause_after:
-        reached += [
-            f"set {each.name}"
-            for each in candidate.other_sets
-            if each.set_ledger.replaced and not view.followers_left(each)
-        ]
-    if "followers" in view.spec.pause_after and replica.name == view.ledger.leader and not candidate.picked:
-        reached += ["followers"] * (not any(map(view.followers_left, view.rolled)))
-    if not (due := tuple(checkpoint for checkpoint in reached if checkpoint not in view.ledger.checkpoints)):
+    handover = view.state.call_on(name) or view.ledger.tries_of("stepDown", name)
+    if handover and handover.hook == "stepDown" and view.now < handover.since + view.spec.ready_timeout:
         return None
-    # A checkpoint holds repairs too, so it must not wait for a pod that cannot return without one.
-    for each in view.rolled:
-        if in_flight := suspects(each):
-            return wait_for(view, each, in_flight, last=True)
-    message = f"Checkpoint {listed(due)} is reached, with {counted(view.replaced)} replaced."
-    return Pause(reason=Reason.CHECKPOINT, message=message, checkpoints=due)
-
-
-def sibling_is_down(candidate: Candidate) -> StageResult:
-    """Zones replicate each other, so only one may be degraded. Maintenance is no excuse here."""
-    view = candidate.view
-    for other in candidate.other_sets:
-        replicas = [each for each in other.unsettled if not (each.serving or each.in_flight)]
-        if replica := next(iter(replicas + [each for each in other.leaving if each.pod]), None):
-            known = not_created(view, other, replica) if is_missing(other, replica) else None
-            return hold(
-                Reason.OTHER_SET_UNAVAILABLE,
-                f"{down(other, replica)}; {candidate.owner.name} rolls once all of {other.name} is available. "
-                "Maintenance does not lift this: bring the pod back, or take its set out of the group."
-                + (f" {known.message}" if known else f"{cause(view, replica)} {see(view, replica)}"),
-            )
-    busy = (wait_for(view, other, pods) for other in candidate.other_sets if (pods := other.unsettled + other.leaving))
-    return next(busy, None)
-
-
-def sibling_is_deleted(candidate: Candidate) -> StageResult:
-    """Its pods count as down, and its `steadyroll/spec` may have put this pod in maintenance."""
-    view, replica = candidate.view, candidate.replica
-    # The rollout repairs its own replacement, unless one in the deleted set may be failing too.
-    if replica.own_entry and not replica.serving and all(e.set_name not in view.deleted for e in view.ledger.entries):
-        return None
-    return wait_for_deleted_set(view.deleted[0], view.ledger, view.scope) if view.deleted else None
-
-
-def former_set_soaks(candidate: Candidate) -> StageResult:
-    """`setDelay` counts from when the set that was rolled last became wholly available."""
-    view = candidate.view
-    rolled = [(each.set_ledger.ready_at, each) for each in view.sets if each.set_ledger.ready_at]
-    if not view.spec.set_delay or not rolled:
-        return None
-    ready_at, former = max(rolled, key=lambda each: each[0])
-    if former is candidate.owner or candidate.owner.unsettled:
-        return None
-    stamps = [available_at(pod, former.sts) or pod.transition for pod in former.member.pods.values()]
-    until = max(ready_at + former.sts.min_ready, *filter(None, stamps), ready_at) + view.spec.set_delay
-    if view.now >= until:
-        return None
-    message = (
-        f"{former.name} soaks for {format_duration(view.spec.set_delay)} (setDelay) before {candidate.owner.name}."
-    )
-    return sleep(Reason.SET_DELAY, message, until)
+    return wait_for_window(view.spec.windows, view.now, f"{name} stays")
 
 
 def others_go_first(candidate: Candidate) -> StageResult:
     """A pod in `last` goes only when the rest of its set is done."""
-    if candidate.replica.name not in pod_names(candidate.view.spec.last, candidate.view.spec.name):
+    if candidate.replica.name not in candidate.view.last:
         return None
     others = [each for each in candidate.others if not each.excused]
     return wait_for(candidate.view, candidate.owner, others) if others else None
@@ -157,7 +60,7 @@ def leader_goes_alone(candidate: Candidate) -> StageResult:
 def max_unavailable_is_reached(candidate: Candidate) -> StageResult:
     """Counting this pod once, at most `maxUnavailable` may be down or hold a slot."""
     spending = candidate.spending
-    if len(spending) < min(candidate.owner.member.max_unavailable, MAX_WINDOW):
+    if len(spending) < min(candidate.zone.max_unavailable, MAX_WINDOW):
         return None
     return wait_for(candidate.view, candidate.owner, spending)
 
@@ -176,12 +79,12 @@ def former_pod_is_still_there(candidate: Candidate) -> StageResult:
 
 def pod_in_maintenance_fails_a_check(candidate: Candidate) -> StageResult:
     """It counts as down then, like one that is not Ready."""
-    owner = candidate.owner
     if not (failures := failing_in_maintenance(candidate.view)):
         return None
     spending = {each.name for each in candidate.spending} | {each.pod.name for each in failures}
-    elsewhere = [each for each in failures if each.member is not owner.member]
-    if not elsewhere and len(spending) < owner.member.max_unavailable:
+    here = {each.name for each in candidate.zone.replicas}
+    elsewhere = [each for each in failures if each.pod.name not in here]
+    if not elsewhere and len(spending) < candidate.zone.max_unavailable:
         return None
     failure = (elsewhere or failures)[0]
     return hold(
@@ -192,25 +95,11 @@ def pod_in_maintenance_fails_a_check(candidate: Candidate) -> StageResult:
     )
 
 
-def suspects(owner: SetView) -> list[Replica]:
-    """Removals that have yet to show that the target revision works."""
-
-    def suspect(replica: Replica) -> bool:
-        if replica.attempt or not replica.in_flight:
-            return replica.in_flight
-        if replica.pod and not replica.pod.terminating:
-            return not replica.outdated
-        # A pod that a broken one keeps from being recreated says nothing about the revision.
-        return not any(each.outdated and not each.serving and not each.excused for each in owner.blockers(replica))
-
-    return [replica for replica in owner.unsettled if suspect(replica)]
-
-
 def revision_is_unproven(candidate: Candidate) -> StageResult:
     """Repairs ignore maxUnavailable, so they need their own limit: the target revision may be the fault."""
-    own = {each.name for each in (*suspects(candidate.owner), *candidate.picked)} - {candidate.replica.name}
-    elsewhere = [each.name for other in candidate.other_sets for each in suspects(other)]
-    if len(own) < min(candidate.owner.member.max_unavailable, MAX_WINDOW) and not elsewhere:
+    own = {each.name for each in (*suspects(candidate.zone), *candidate.picked)} - {candidate.replica.name}
+    elsewhere = [each.name for other in candidate.other_zones for each in suspects(other)]
+    if len(own) < min(candidate.zone.max_unavailable, MAX_WINDOW) and not elsewhere:
         return None
     name = candidate.replica.name
     return hold(
@@ -337,9 +226,11 @@ def pdbs_are_unknown(candidate: Candidate) -> StageResult:
 
 REMOVAL_GUARDS: tuple[Guard, ...] = (
     checkpoint_is_due,
+    window_is_closed,
     sibling_is_deleted,
-    sibling_is_down,
-    former_set_soaks,
+    zones_cannot_be_read,
+    other_zone_is_down,
+    former_zone_soaks,
     others_go_first,
     leader_goes_alone,
     max_unavailable_is_reached,
@@ -357,7 +248,8 @@ REMOVAL_GUARDS: tuple[Guard, ...] = (
 # After `before`. A drain may fail a gate or a check, and uses up a PodDisruptionBudget if it makes the pod unready.
 DRAINED_GUARDS: tuple[Guard, ...] = (
     sibling_is_deleted,
-    sibling_is_down,
+    zones_cannot_be_read,
+    other_zone_is_down,
     max_unavailable_is_reached,
     would_not_be_recreated,
     another_pod_is_missing,
@@ -377,8 +269,10 @@ REPAIR_GUARDS: tuple[Guard, ...] = (
     replacement_would_be_refused,
 )
 SCALE_DOWN_GUARDS: tuple[Guard, ...] = (
+    window_is_closed,
     sibling_is_deleted,
-    sibling_is_down,
+    zones_cannot_be_read,
+    other_zone_is_down,
     claim_would_be_lost,
     removals_are_too_close,
     gate_is_failing,

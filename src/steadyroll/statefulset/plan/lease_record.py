@@ -13,6 +13,7 @@ from steadyroll.statefulset.plan.observe.deleted_sets import deleted_sets
 from steadyroll.statefulset.plan.observe.entries import has_landed, scaled_away_until
 from steadyroll.statefulset.plan.observe.scope import Member
 from steadyroll.statefulset.plan.observe.view import View
+from steadyroll.statefulset.plan.observe.zones import adopt_zones, for_lease
 
 _FORMER_HOLDER = hold(
     Reason.REMOVAL_PENDING,
@@ -28,7 +29,9 @@ def wait_for_former_holder(step: S, ledger: Ledger, now: datetime) -> S | Hold:
 
 def record_of(ledger: Ledger, me: Holder) -> LeaseRecord:
     sets = {
-        name: SetRecord(**{field: getattr(set_ledger, field) for field in SetRecord.model_fields})
+        name: SetRecord(**{field: getattr(set_ledger, field) for field in SetRecord.model_fields}).but(
+            zones=for_lease(ledger, name)
+        )
         for name, set_ledger in ledger.sets.items()
         if not set_ledger.left
     }
@@ -72,7 +75,8 @@ def adopt(view: View, ledger: Ledger, record: LeaseRecord) -> Ledger:
             ledger = ledger.with_set(name, former=theirs.former, target=theirs.target)
         if theirs.uid == ours.uid and ours.proven is None:
             ledger = ledger.with_set(name, proven=theirs.proven)
-        if ours.change is None and (name not in members or not members[name].targeted or view.spec.release):
+        follows = name in members and members[name].targeted and not (view.spec.release or view.spec.only)
+        if ours.change is None and not follows:
             ledger = ledger.with_set(name, change=theirs.change)
 
     entries = {entry.pod: entry for entry in ledger.entries}
@@ -94,4 +98,7 @@ def adopt(view: View, ledger: Ledger, record: LeaseRecord) -> Ledger:
     # Nobody knows how far a drain has got, nor whether it has been undone since, so each is undone and begun again.
     drains = {drain.pod: drain for drain in (*ledger.drains, *record.drains) if drain.set_name in known}
     undone = tuple(drain.but(stays=True, since=view.now) for drain in drains.values())
-    return ledger.but(attempts=tuple(attempts.values()), entries=tuple(entries.values()), drains=undone)
+    ledger = ledger.but(attempts=tuple(attempts.values()), entries=tuple(entries.values()), drains=undone)
+    for name in known & record.sets.keys():
+        ledger = adopt_zones(ledger, name, record.sets[name].zones)
+    return ledger

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from steadyroll.core.lease import Removal
 from steadyroll.core.lookups import Lookup, LookupNeeded
 from steadyroll.model.reasons import Reason
+from steadyroll.statefulset.plan.candidate import Candidate, Guard
 from steadyroll.statefulset.plan.explain.waiting import replacing
-from steadyroll.statefulset.plan.guards import Candidate, Guard, pdbs_over
+from steadyroll.statefulset.plan.guards import pdbs_over
 from steadyroll.statefulset.plan.observe.set_actions import annotated
 from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View
 from steadyroll.statefulset.steps import Remove
@@ -30,7 +31,9 @@ def pick(view: View, owner: SetView, candidates: Sequence[Replica], guards: Sequ
         return None
 
     answer = None
-    for replica in candidates[:MAX_BATCH]:
+    # One step never has pods of two zones.
+    zone = [each for each in candidates if owner.in_one_zone(each, candidates[0])]
+    for replica in zone[:MAX_BATCH]:
         if answer := objection(Candidate(view, owner, replica, picked)):
             break
         picked.append(replica)

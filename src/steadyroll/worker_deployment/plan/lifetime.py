@@ -4,6 +4,7 @@ from steadyroll.core.lease import Attempt, LeaseRecord, SetRecord
 from steadyroll.core.lease_rules import held_by, lease_change, other_holder, take, written_by_later_release
 from steadyroll.core.messages import counted, done, hold, listed
 from steadyroll.core.steps import Done, Hold, PatchLease
+from steadyroll.core.windows import unknown_zone
 from steadyroll.model import keys
 from steadyroll.model.base import quoted
 from steadyroll.model.progress import LimitState, RestartState
@@ -75,6 +76,8 @@ def bad_input(view: VersionsView) -> Done | None:
 def unusable_settings(view: VersionsView) -> Hold | None:
     missing = _LIMIT_GONE if view.ledger.lease_id else _NO_LIMIT
     problem = view.unreadable or (view.spec.max_unavailable_per_version is None and missing)
+    if not problem and (unknown := unknown_zone(view.spec.windows)):
+        problem = f"windows: {unknown}."
     return hold(Reason.UNREADABLE_SETTING, problem) if problem else None
 
 

@@ -15,7 +15,7 @@ from steadyroll.core.lookups import CanI
 from steadyroll.core.messages import hold
 from steadyroll.core.pause import pause_request_for, wait_for_pending_writes
 from steadyroll.core.permissions import WORKER_DEPLOYMENTS, Permission, missing_permission
-from steadyroll.core.steps import Done, Hold, PatchLease
+from steadyroll.core.steps import Done, Hold, PatchLease, Sleep
 from steadyroll.core.unreachable import while_unreachable
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import Reason
@@ -83,7 +83,7 @@ def plan(state: VersionsState, snapshot: VersionsSnapshot, now: datetime, me: Ho
         ledger = ledger.but(refusal=None)
     if isinstance(step, RestartVersion):
         ledger = ledger.with_first_restart(revision=step.revision)
-    ledger = recount(replace(view, ledger=ledger), anyway=not isinstance(step, Hold))
+    ledger = recount(replace(view, ledger=ledger), anyway=not isinstance(step, Hold | Sleep))
     return _decision(replace(view, ledger=ledger), step, hidden, stall)
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from steadyroll.core.messages import counted, listed
-from steadyroll.core.steps import Hold
+from steadyroll.core.steps import Hold, Sleep
+from steadyroll.core.windows import LIFTED
 from steadyroll.model.amounts import in_pods
 from steadyroll.model.base import quoted
 from steadyroll.model.progress import LimitState, Phase, Progress, RestartState, VersionProgress
@@ -27,7 +28,7 @@ def report(view: VersionsView, step: VersionsStep) -> Progress:
         available=sum(each.available for each in versions),
         in_flight=tuple(each.name for each in versions if each.restart in under_way),
         skipped=tuple(each.name for each in versions if each.limits == LimitState.RECREATE),
-        next_at=step.retry_at if isinstance(step, Hold) else None,
+        next_at=step.until if isinstance(step, Sleep) else step.retry_at if isinstance(step, Hold) else None,
         warnings=(*view.ledger.notes, *_warnings(view, versions, phase)) if view.resources else (),
         versions=versions,
     )
@@ -90,5 +91,7 @@ def _warnings(view: VersionsView, shown: tuple[VersionProgress, ...], phase: Pha
         )
     if paused := [each.name for each in view.versions if each.deployment.paused]:
         yield f"Kubernetes restarts no pod of {listed(paused)} until kubectl rollout resume."
+    if "windows" in view.state.spec.given() and not view.spec.windows:
+        yield LIFTED
     if absent := sorted(view.spec.build_ids.keys() - {each.build_id for each in view.versions}):
         yield f"buildIds: there is no version {listed([quoted(each) for each in absent])}. It is covered if it appears."

@@ -1,7 +1,8 @@
 """Restarts versions in place, one at a time and each once. Kubernetes replaces the pods; this only starts and waits."""
 
 from steadyroll.core.messages import hold, listed
-from steadyroll.core.steps import Hold
+from steadyroll.core.steps import Hold, Sleep
+from steadyroll.core.windows import wait_for_window
 from steadyroll.model.base import quoted
 from steadyroll.model.progress import RestartState
 from steadyroll.model.reasons import Reason
@@ -81,7 +82,7 @@ def restart_state(view: VersionsView, version: Version) -> RestartState | None:
     return RestartState.QUEUED if own else view.ledger.versions[version.uid].outcome
 
 
-def restart_next(view: VersionsView) -> RestartVersion | Hold | None:
+def restart_next(view: VersionsView) -> RestartVersion | Hold | Sleep | None:
     if not view.ledger.restarts:
         return None
     restart = view.ledger.restarts[0]
@@ -98,6 +99,9 @@ def restart_next(view: VersionsView) -> RestartVersion | Hold | None:
     others = (each for each in view.versions if each is not version)
     if busy := next((each for each in others if restart_state(view, each) is RestartState.RESTARTING), None):
         return hold(Reason.RESTARTING, f"Kubernetes is restarting {busy.name}; {version.name} goes after it.")
+    if closed := wait_for_window(view.spec.windows, view.now, f"The restart of {version.name} waits"):
+        stalled = [_wait_for(view, each) for each in in_state(view, RestartState.STALLED)]
+        return stalled[0].but(message=f"{closed.message} {stalled[0].message}") if stalled else closed
     if not version.deployment.observed:
         return hold(
             Reason.WAITING_FOR_CONTROLLER,

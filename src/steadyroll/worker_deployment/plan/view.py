@@ -5,6 +5,7 @@ from datetime import datetime
 
 from steadyroll.core.lease import Holder, Lease
 from steadyroll.core.lookups import LeaseNamed
+from steadyroll.core.windows import unknown_zone
 from steadyroll.model import keys
 from steadyroll.model.annotation import parse_annotation
 from steadyroll.model.worker_deployment_spec import (
@@ -115,6 +116,8 @@ def _settings(
         return given, None
     try:
         policy = parse_annotation(WorkerDeploymentPolicy, resource.annotations[keys.SPEC])
+        if problem := unknown_zone(policy.windows):
+            raise ValueError(f"windows: {problem}")
     except ValueError as error:
         where = f"The annotation {keys.SPEC} of {resource.kind} {resource.name}"
         return given, f"{where} cannot be used ({error}). Correct or remove it."

@@ -1,16 +1,18 @@
 """Builds the progress that goes with a step."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from steadyroll.core.state import PauseRequest
 from steadyroll.core.steps import Hold, Pause, Sleep
-from steadyroll.model.progress import Phase, PodState, Progress, SetProgress
+from steadyroll.core.windows import end_of, unknown_zone
+from steadyroll.model.progress import Phase, PodState, Progress, SetProgress, ZoneProgress
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.plan.after import after_owed
 from steadyroll.statefulset.plan.explain.warnings import warnings_for
 from steadyroll.statefulset.plan.guards import MAX_WINDOW, pdbs_over
 from steadyroll.statefulset.plan.lease_record import unadopted_attempts
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, View
+from steadyroll.statefulset.plan.observe.view import Replica, SetView, View, Zone
 from steadyroll.statefulset.plan.stages.stall import is_overdue
 from steadyroll.statefulset.steps import Remove, Step
 
@@ -44,6 +46,7 @@ def report(view: View, step: Step, stalled: Step | None, hidden: Step | None) ->
         eta=_eta(view, step) if reason.phase is Phase.ROLLING else None,
         warnings=(*behind, *warnings_for(view, reason)),
         sets=sets,
+        zones=tuple(zone for owner in view.targeted for zone in _zone_progress(owner, going)),
         stall=stalled.reason if stalled else None,
         leader=view.ledger.leader,
         after_owed=after_owed(view),
@@ -52,6 +55,10 @@ def report(view: View, step: Step, stalled: Step | None, hidden: Step | None) ->
 
 def _is_updated(replica: Replica) -> bool:
     return replica.pod is not None and not replica.pod.terminating and not replica.outdated
+
+
+def _is_available(replica: Replica, going: set[str]) -> bool:
+    return replica.available and not (replica.drain or replica.name in going)
 
 
 def _state(view: View, owner: SetView, replica: Replica, going: set[str]) -> PodState:
@@ -66,7 +73,7 @@ def _state(view: View, owner: SetView, replica: Replica, going: set[str]) -> Pod
     if not replica.available:
         return PodState.DOWN
     if replica.outdated:
-        return PodState.SKIPPED if replica.excused else PodState.OUTDATED
+        return PodState.SKIPPED if replica.excused and replica.chosen else PodState.OUTDATED
     return PodState.WARMING if replica.holds_slot else PodState.UPDATED
 
 
@@ -77,8 +84,8 @@ def _set_progress(view: View, owner: SetView, going: set[str]) -> SetProgress:
         generation=owner.sts.observed_generation,
         total=len(owner.replicas),
         updated=sum(map(_is_updated, owner.replicas)),
-        available=sum(replica.available and not (replica.drain or replica.name in going) for replica in owner.replicas),
-        max_unavailable=owner.member.max_unavailable,
+        available=sum(_is_available(replica, going) for replica in owner.replicas),
+        max_unavailable=owner.max_unavailable,
         delay=owner.member.delay,
         ready_timeout=view.spec.ready_timeout,
         taken_over=owner.sts.taken_over,
@@ -87,24 +94,41 @@ def _set_progress(view: View, owner: SetView, going: set[str]) -> SetProgress:
     )
 
 
-def window_of(view: View, owner: SetView) -> int:
+def _zone_progress(owner: SetView, going: set[str]) -> Iterator[ZoneProgress]:
+    if owner.set_ledger.zones is None:
+        return
+    named = [(zone.name, zone.replicas, zone.max_unavailable) for zone in owner.zones if zone.name]
+    for name, replicas, most in (*named, ("", tuple(each for each in owner.replicas if not each.zone), 1)):
+        if replicas:
+            yield ZoneProgress(
+                name=name,
+                set=owner.name,
+                total=len(replicas),
+                updated=sum(map(_is_updated, replicas)),
+                available=sum(_is_available(replica, going) for replica in replicas),
+                max_unavailable=most,
+                ordinals=tuple(replica.ordinal for replica in replicas),
+            )
+
+
+def _at_once(view: View, zone: Zone) -> int:
     """How many pods go at once, within what the PodDisruptionBudgets allow."""
-    widths = [pdb.width for replica in owner.remaining[:1] for pdb in pdbs_over(view, replica)]
-    return max(1, min(owner.member.max_unavailable, MAX_WINDOW, *widths))
+    widths = [pdb.width for replica in zone.remaining[:1] for pdb in pdbs_over(view, replica)]
+    return max(1, min(zone.max_unavailable, MAX_WINDOW, *widths))
 
 
 def least_time(view: View, cycle: timedelta) -> timedelta:
     """What the remaining pods need, if each takes `cycle` from its removal to Ready and nothing blocks."""
-    pending = [owner for owner in view.rolled if owner.remaining]
+    pending = [zone for owner in view.rolled for zone in owner.zones if zone.remaining]
     interval = max((gate.interval for gate in view.spec.gates if not view.rolling_back), default=timedelta(0))
     total = timedelta(0)
-    for owner in pending:
-        pods, window = len(owner.remaining), window_of(view, owner)
+    for zone in pending:
+        owner, pods = zone.owner, len(zone.remaining)
         soak, spacing = max(owner.member.soak, interval), max(owner.member.delay, interval)
-        rounds, rest = divmod(pods - 1, window)
+        rounds, rest = divmod(pods - 1, _at_once(view, zone))
         last_removal = max(rounds * (cycle + soak) + rest * spacing, (pods - 1) * spacing)
-        between_sets = max(soak, owner.sts.min_ready + view.spec.set_delay)
-        total += last_removal + cycle + (owner.sts.min_ready if owner is pending[-1] else between_sets)
+        between_zones = max(soak, owner.sts.min_ready + view.spec.set_delay)
+        total += last_removal + cycle + (owner.sts.min_ready if zone is pending[-1] else between_zones)
     return total
 
 
@@ -119,6 +143,10 @@ def _eta(view: View, step: Step) -> datetime | None:
             ends = [each.entry.removed_at + cycle + soak for each in owner.unsettled if each.entry and each.in_flight]
             start = max(start, min(ends, default=start))
     try:
-        return start + least_time(view, cycle)
+        work, windows = least_time(view, cycle), () if view.rolling_back else view.spec.windows
+        # The last pod's turn has only to begin within a window.
+        last_turn = min(work, cycle + max((owner.sts.min_ready for owner in view.rolled), default=timedelta(0)))
+        last_removal = None if unknown_zone(windows) else end_of(work - last_turn, windows if work else (), start)
+        return last_removal and last_removal + last_turn
     except OverflowError:
         return None

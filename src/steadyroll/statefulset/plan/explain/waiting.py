@@ -50,7 +50,7 @@ def wait_for(view: View, owner: SetView, replicas: Sequence[Replica], *, last: b
         way = "The rollout goes on once it is gone, or in maintenance."
     elif replica.partitioned:
         way = "It is below the partition, so steadyroll does not replace it. Bring it back, or put it in maintenance."
-    elif replica.outdated:
+    elif replica.remains:
         way = (
             f"It may be recovering, so it is replaced only after {format_duration(view.spec.ready_timeout)} "
             "(readyTimeout). To go on without it, put it in maintenance."

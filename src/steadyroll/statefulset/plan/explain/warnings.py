@@ -14,6 +14,7 @@ from steadyroll.statefulset.plan.guards import MAX_WINDOW, pdbs_over
 from steadyroll.statefulset.plan.observe import victoria_metrics
 from steadyroll.statefulset.plan.observe.set_actions import NONE
 from steadyroll.statefulset.plan.observe.view import SetView, View
+from steadyroll.statefulset.plan.stages.edit import edit_for
 
 _MOST = 20
 
@@ -38,6 +39,8 @@ def warnings_for(view: View, reason: Reason) -> list[str]:
     for owner in view.targeted:
         found += _about_partition(owner)
         found += _about_pace(view, owner)
+        found += _about_zones(owner)
+        found += _about_only(view, owner, phase)
         if ended or phase is Phase.DEFERRED:
             found += _left_behind(view, owner, phase)
     return list(dict.fromkeys(found))[:_MOST]
@@ -52,8 +55,33 @@ def _about_partition(owner: SetView) -> Iterator[str]:
         )
 
 
+def _about_zones(owner: SetView) -> Iterator[str]:
+    if (record := owner.set_ledger.zones) is None or not record.ordinals:
+        return
+    if pods := [each.name for each in owner.remaining if each.serving and not (each.zone or each.holds_slot)]:
+        yield f"Neither the pod nor its node has the label {record.label}, so each of these goes alone: {listed(pods)}."
+
+
+def _about_only(view: View, owner: SetView, phase: Phase) -> Iterator[str]:
+    if not phase.closed:
+        yield from stays_on_delete(view, owner)
+    elif down := [each.name for each in owner.replicas if not (each.chosen or each.available or each.in_maintenance)]:
+        yield f"Not named in only, and not available: {listed(down)}."
+
+
+def stays_on_delete(view: View, owner: SetView) -> Iterator[str]:
+    """That `only` will keep a set from being handed back. It is known before the takeover."""
+    takes_over = owner.sts.taken_over or (owner.member.rolled and edit_for(view, owner))
+    if owner.left_out and owner.sts.own_strategy.type == "RollingUpdate" and takes_over and not view.rolling_back:
+        yield (
+            f"{owner.name} will stay on OnDelete, since under RollingUpdate Kubernetes would also replace "
+            f"{listed([each.name for each in owner.left_out])}, which only does not name. A later rollout of those "
+            "hands the strategy back."
+        )
+
+
 def _about_pace(view: View, owner: SetView) -> Iterator[str]:
-    max_unavailable = owner.member.max_unavailable
+    max_unavailable = owner.max_unavailable
     if owner.member.exempt:
         yield f"{owner.name} is not rolled: it is not an OnDelete set with the label {keys.AUTO}."
     elif not owner.member.rolled:

@@ -13,6 +13,7 @@ from steadyroll.statefulset.plan.observe.drains import observe_drains
 from steadyroll.statefulset.plan.observe.entries import follow_entries, settle_attempts
 from steadyroll.statefulset.plan.observe.replacements import hold_back_replacements
 from steadyroll.statefulset.plan.observe.scope import Member, Scope
+from steadyroll.statefulset.plan.observe.zones import observe_zones
 from steadyroll.statefulset.snapshot import Pod, Snapshot, StatefulSet
 from steadyroll.statefulset.state import State
 
@@ -32,7 +33,8 @@ def observe(state: State, ledger: Ledger, scope: Scope, snapshot: Snapshot, now:
         ledger = ledger.but(restart=cutoff)
     asks = not (snapshot.answered or state.cancelled or scope.spec.release)
     ledger = hold_back_replacements(ledger, scope, snapshot, now, ask=asks)
-    ledger = follow_entries(_with_external_entries(ledger, scope, now), scope, snapshot.fresh, now)
+    ledger = observe_zones(_with_external_entries(ledger, scope, now), scope, snapshot)
+    ledger = follow_entries(ledger, scope, snapshot.fresh, now)
     drained = {drain.uid for drain in ledger.drains}
     unready = (
         pod.uid
@@ -42,7 +44,10 @@ def observe(state: State, ledger: Ledger, scope: Scope, snapshot: Snapshot, now:
             (pod for pod in member.pods.values() if not pod.ready and pod.name not in member.maintenance),
             key=lambda pod: split_pod_name(pod.name),
         )
-        if not pod.terminating and pod.uid not in drained and is_outdated(pod, member.sts, ledger)
+        if not pod.terminating
+        and pod.uid not in drained
+        and member.chooses(pod.name)
+        and is_outdated(pod, member, ledger)
     )
     clocks = {uid: ledger.unready.get(uid, now) for uid in islice(unready, _UNREADY_CLOCKS)}
     # A failing check is remembered only for as long as each plan finds it again.
@@ -54,11 +59,11 @@ def is_observed(sts: StatefulSet, set_ledger: SetLedger) -> bool:
     return bool(sts.update_revision) and sts.observed_generation >= max(sts.generation, set_ledger.generation)
 
 
-def is_outdated(pod: Pod, sts: StatefulSet, ledger: Ledger) -> bool:
-    if pod.revision != sts.update_revision:
+def is_outdated(pod: Pod, member: Member, ledger: Ledger) -> bool:
+    if pod.revision != member.sts.update_revision:
         return True
     cutoff = ledger.restart
-    if cutoff is None or (ledger.rollback and not cutoff.during_rollback):
+    if cutoff is None or (ledger.rollback and not cutoff.during_rollback) or not member.chooses(pod.name):
         return False
     return pod.created < cutoff.newest or (pod.created == cutoff.newest and pod.uid.startswith(cutoff.uid_prefixes))
 
@@ -95,7 +100,7 @@ def _starting_pods(ledger: Ledger, member: Member, known: set[str]) -> list[str]
     def is_starting(pod: Pod | None) -> bool:
         if pod is None or pod.ready or pod.terminating:
             return pod is None
-        return (pod.never_ready or pod.trouble is not None) and not is_outdated(pod, member.sts, ledger)
+        return (pod.never_ready or pod.trouble is not None) and not is_outdated(pod, member, ledger)
 
     names = (f"{member.name}-{ordinal}" for ordinal in member.sts.ordinals)
     return [
@@ -116,7 +121,7 @@ def _has_release_under_way(ledger: Ledger, scope: Scope, member: Member) -> bool
         set_ledger.former_is_fixed
         or (set_ledger.proven != sts.update_revision and not works)
         or any(
-            is_outdated(pod, sts, ledger) and not member.excuses(name, split_pod_name(name)[1])
+            is_outdated(pod, member, ledger) and not member.excuses(name, split_pod_name(name)[1])
             for name, pod in member.pods.items()
         )
     )
@@ -163,8 +168,8 @@ def _set_ledger(ledger: Ledger, scope: Scope, member: Member, cancelled: bool) -
     set_ledger = set_ledger.but(ordinals_seen=(min(lowest, sts.ordinals.start), max(end, sts.ordinals.stop)))
     if not member.targeted or sts.uid != set_ledger.uid or not is_observed(sts, set_ledger):
         return set_ledger
-    # A rollout that will remove no more pods follows no new change, but for the one that it has written itself.
-    follows = not scope.spec.release and (not cancelled or sts.template_is_ours)
+    # A rollout that will not replace every pod follows no new change, but for the one that it has written itself.
+    follows = not scope.spec.release and (not (cancelled or member.only) or sts.template_is_ours)
     set_ledger = set_ledger.but(
         change=sts.change if follows else set_ledger.change,
         taken_over=set_ledger.taken_over or sts.taken_over,
@@ -199,7 +204,7 @@ def _with_former(set_ledger: SetLedger, member: Member, spec: StatefulSetSpec) -
         pod.revision
         for name, pod in member.pods.items()
         if not member.excuses(name, split_pod_name(name)[1])
-        or (not member.leaves_alone(name) and is_abandoned(pod, sts, set_ledger, spec))
+        or (not member.leaves_alone(name) and member.chooses(name) and is_abandoned(pod, sts, set_ledger, spec))
     )
     outdated = [revision for revision, _ in running.most_common() if revision != sts.update_revision]
     if not outdated:

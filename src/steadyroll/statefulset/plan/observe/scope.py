@@ -9,9 +9,10 @@ from functools import lru_cache
 from pydantic.alias_generators import to_camel
 
 from steadyroll.core.lease import Removal
+from steadyroll.core.windows import LIFTED, unknown_zone
 from steadyroll.model import keys
 from steadyroll.model.actions import Action, Actions, Workflow
-from steadyroll.model.amounts import in_pods, parse_amount
+from steadyroll.model.amounts import parse_amount
 from steadyroll.model.annotation import parse_annotation
 from steadyroll.model.base import MAX_PODS, quoted
 from steadyroll.model.durations import parse_duration
@@ -34,12 +35,15 @@ class Member:
     targeted: bool
     delay: timedelta
     delay_from: str
-    max_unavailable: int
+    # For each zone, as a count or a percent.
+    max_unavailable: int | str
     max_unavailable_from: str
     maintenance: frozenset[str]
     # The watcher started the rollout, and this set is not one that it manages.
     exempt: bool
     actions: Actions = set_actions.NONE
+    # Empty means every pod.
+    only: frozenset[str] = frozenset()
 
     @property
     def name(self) -> str:
@@ -74,9 +78,12 @@ class Member:
         """Such a pod is neither removed nor waited for, whatever it runs."""
         return pod in self.maintenance or (self.targeted and not self.rolled)
 
+    def chooses(self, pod: str) -> bool:
+        return not self.only or pod in self.only
+
     def excuses(self, pod: str, ordinal: int) -> bool:
-        """Whether a rollout that begins now would skip this pod, if it is outdated."""
-        return self.leaves_alone(pod) or self.below_partition(ordinal)
+        """Whether a rollout that begins now would leave this pod as it is, if it is outdated."""
+        return self.leaves_alone(pod) or self.below_partition(ordinal) or not self.chooses(pod)
 
 
 @dataclass
@@ -148,6 +155,14 @@ def scope_of(state: State, snapshot: Snapshot, now: datetime) -> Scope:
     if "maintenance_spends_budget" not in origins and any(each.leader for _, each in actions):
         spec = spec.but(maintenance_spends_budget=True)
 
+    if problem := unknown_zone(spec.windows):
+        where = f"{keys.SPEC} of {spec.target}" if origins["windows"] == keys.SPEC else "the rollout"
+        notes.problems.append(f"The windows of {where} cannot be used: {problem}. Correct them.")
+    notes.warnings += [LIFTED] * bool(defaults.windows and not spec.windows)
+    if "zone" in spec.pause_after and not (spec.zone_label or spec.group or any(sts.group for sts in targeted)):
+        notes.problems.append(f"pauseAfter has zone, but {spec.target} has no zones. Give zoneLabel, or take that out.")
+
+    only = frozenset(pod_names(spec.only, spec.name))
     members = tuple(
         Member(
             sts,
@@ -158,6 +173,7 @@ def scope_of(state: State, snapshot: Snapshot, now: datetime) -> Scope:
             maintenance=in_maintenance,
             exempt=spec.auto and sts.change is None,
             actions=own_actions,
+            only=only,
         )
         for sts, own_actions in actions
     )
@@ -262,7 +278,7 @@ def _delay(
 
 def _max_unavailable(
     spec: StatefulSetSpec, origins: Mapping[str, str], sts: StatefulSet, notes: SettingNotes
-) -> tuple[int, str]:
+) -> tuple[int | str, str]:
     amount: int | str = 1
     origin = "default"
     if spec.max_unavailable is not None:
@@ -274,4 +290,4 @@ def _max_unavailable(
             notes.warnings.append(f"{keys.MAX_UNAVAILABLE} of {sts.name} is ignored, so maxUnavailable is 1: {error}.")
     elif sts.own_strategy.max_unavailable is not None:
         amount, origin = sts.own_strategy.max_unavailable, "updateStrategy"
-    return max(1, in_pods(amount, sts.replicas)), origin
+    return amount, origin

@@ -1,12 +1,14 @@
 """One consistent picture for the stages: the snapshot, the settings and the ledger, joined for each ordinal."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
 from steadyroll.core.lease import Attempt, Drain, Entry, Holder, Lease
 from steadyroll.core.lookups import LeaseNamed
-from steadyroll.model.names import split_pod_name
+from steadyroll.model.amounts import in_pods
+from steadyroll.model.names import pod_names, split_pod_name
 from steadyroll.model.spec import StatefulSetSpec
 from steadyroll.statefulset.ledger import Ledger, SetLedger
 from steadyroll.statefulset.plan.observe.deleted_sets import deleted_sets
@@ -14,6 +16,7 @@ from steadyroll.statefulset.plan.observe.entries import available_at, is_success
 from steadyroll.statefulset.plan.observe.ledger import is_abandoned, is_observed, is_outdated
 from steadyroll.statefulset.plan.observe.replacements import owes_after
 from steadyroll.statefulset.plan.observe.scope import Member, Scope
+from steadyroll.statefulset.plan.observe.zones import known_zones
 from steadyroll.statefulset.snapshot import Pod, Snapshot, StatefulSet
 from steadyroll.statefulset.state import State
 from steadyroll.statefulset.steps import Step
@@ -31,6 +34,10 @@ class Replica:
     in_maintenance: bool
     # In maintenance, in a paused set, or kept outdated by the partition: neither removed nor waited for.
     excused: bool
+    # False if `only` leaves it out. It is not removed then, but counts as any other pod does.
+    chosen: bool = True
+    # By `zoneLabel`, if that is known.
+    zone: str | None = None
     partitioned: bool = False
     outdated: bool = False
     # It has a pod on the target revision, or is about to get one in place of such a pod.
@@ -55,6 +62,11 @@ class Replica:
     def in_flight(self) -> bool:
         """The rollout itself took it down, or may have."""
         return self.attempt is not None or (self.own_entry is not None and not self.available and not self.excused)
+
+    @property
+    def remains(self) -> bool:
+        """The rollout has yet to replace it."""
+        return self.outdated and self.chosen and not self.excused
 
     @property
     def unsettled(self) -> bool:
@@ -99,11 +111,43 @@ class SetView:
 
     @cached_property
     def remaining(self) -> list[Replica]:
-        return [replica for replica in self.replicas if replica.outdated and not replica.excused]
+        return [replica for replica in self.replicas if replica.remains]
 
     @cached_property
     def skipped(self) -> list[Replica]:
-        return [replica for replica in self.replicas if replica.excused and not (replica.updated or replica.attempt)]
+        return [each for each in self.replicas if each.excused and each.chosen and not (each.updated or each.attempt)]
+
+    @cached_property
+    def left_out(self) -> list[Replica]:
+        """The pods that `only` leaves on an older revision."""
+        return [each for each in self.replicas if not each.chosen and each.outdated and not each.partitioned]
+
+    @cached_property
+    def zones(self) -> list["Zone"]:
+        """By name. Without `zoneLabel` the set is one zone."""
+        if self.set_ledger.zones is None:
+            return [Zone(self, None, self.name, self.replicas, tuple(self.leaving))]
+        found: dict[str, tuple[list[Replica], list[Replica]]] = defaultdict(lambda: ([], []))
+        for replica in self.replicas:
+            found[_zone_title(replica)][0].append(replica)
+        for replica in self.leaving:
+            found[_zone_title(replica)][1].append(replica)
+        zones = (Zone(self, (pods + more)[0].zone, title, (*pods,), (*more,)) for title, (pods, more) in found.items())
+        return sorted(zones, key=lambda zone: (zone.name is None, zone.name or ""))
+
+    def zone_of(self, replica: Replica) -> "Zone":
+        if self.set_ledger.zones is None:
+            return self.zones[0]
+        title = _zone_title(replica)
+        return next((each for each in self.zones if each.title == title), Zone(self, replica.zone, title, (), ()))
+
+    def in_one_zone(self, one: Replica, other: Replica) -> bool:
+        return self.set_ledger.zones is None or _zone_title(one) == _zone_title(other)
+
+    @property
+    def max_unavailable(self) -> int:
+        """Of its largest zone."""
+        return max((zone.max_unavailable for zone in self.zones), default=1)
 
     @cached_property
     def drained(self) -> list[Replica]:
@@ -124,6 +168,44 @@ class SetView:
     def revision_for(self, replica: Replica) -> str:
         below = self.member.below_partition(replica.ordinal) and not self.set_ledger.restore_from
         return self.sts.current_revision if below else self.sts.update_revision
+
+
+@dataclass(frozen=True, eq=False)
+class Zone:
+    """Pods that may be down together: a set, or those of its pods that share a value of `zoneLabel`.
+
+    A pod whose zone is not known is a zone by itself. So it goes alone, and holds every zone back while it is down.
+    """
+
+    owner: SetView
+    # The value of `zoneLabel`.
+    name: str | None
+    # For messages, and unique within the set.
+    title: str
+    replicas: tuple[Replica, ...]
+    leaving: tuple[Replica, ...]
+
+    @cached_property
+    def unsettled(self) -> list[Replica]:
+        return [replica for replica in self.replicas if replica.unsettled]
+
+    @cached_property
+    def remaining(self) -> list[Replica]:
+        return [replica for replica in self.replicas if replica.remains]
+
+    @property
+    def max_unavailable(self) -> int:
+        return max(1, in_pods(self.owner.member.max_unavailable, len(self.replicas)))
+
+    @property
+    def was_rolled_last(self) -> bool:
+        """Of the zones of its set."""
+        record = self.owner.set_ledger.zones
+        return record is None or (self.name is not None and self.name == record.last)
+
+
+def _zone_title(replica: Replica) -> str:
+    return f"zone {replica.zone}" if replica.zone else replica.name
 
 
 @dataclass(frozen=True)
@@ -155,6 +237,15 @@ class View:
     def rolled(self) -> tuple[SetView, ...]:
         return tuple(each for each in self.sets if each.member.rolled)
 
+    @cached_property
+    def zones(self) -> list[Zone]:
+        return [zone for owner in self.sets for zone in owner.zones]
+
+    @cached_property
+    def last(self) -> dict[str, int]:
+        """The pods in `last`, each with its place from 1."""
+        return {name: place for place, name in enumerate(pod_names(self.spec.last, self.spec.name), start=1)}
+
     @property
     def replaced(self) -> int:
         return sum(set_ledger.replaced for set_ledger in self.ledger.sets.values())
@@ -173,9 +264,9 @@ class View:
     def deleted(self) -> list[str]:
         return deleted_sets(self.ledger, self.scope)
 
-    def followers_left(self, owner: SetView) -> bool:
-        """Whether the set has a pod to replace that is not the leader."""
-        return any(replica.name != self.ledger.leader for replica in owner.remaining)
+    def followers_left(self, among: SetView | Zone) -> bool:
+        """Whether it has a pod to replace that is not the leader."""
+        return any(replica.name != self.ledger.leader for replica in among.remaining)
 
     def unknown(self, pods: tuple[str, ...]) -> tuple[str, ...]:
         """Those that no targeted set has, nor had when it was deleted."""
@@ -189,9 +280,9 @@ class View:
         entries = {entry.pod: entry for entry in self.ledger.entries}
         drains = {drain.pod: drain for drain in self.ledger.drains}
         # Until the images are written, or the restart has its cutoff, every pod is as good as outdated.
-        all_outdated = (bool(self.spec.images) and not set_ledger.images_written) or (
-            self.state.restart_needs_cutoff and not self.snapshot.fresh
-        )
+        unwritten = bool(self.spec.images) and not set_ledger.images_written
+        restarting = self.state.restart_needs_cutoff and not self.snapshot.fresh
+        zones = known_zones(set_ledger)
         # The template of a paused set is not restored, but its pods are no better for that.
         unrestored = set_ledger.restore_from if not (member.rolled or set_ledger.restored) else None
 
@@ -204,6 +295,7 @@ class View:
                 name, ordinal, pod, attempts.get(name), entry, name in member.maintenance, member.leaves_alone(name)
             )
             each.holds_slot, each.drain = entry is not None, drains.get(name)
+            each.chosen, each.zone = member.chooses(name), zones.get(ordinal)
             if each.drain or entry:
                 each.owes_after = (
                     member.has_after(each.drain) if each.drain else bool(entry and owes_after(entry, member, pod))
@@ -213,7 +305,7 @@ class View:
             if unrestored:
                 each.updated = pod.revision != unrestored
             else:
-                each.updated = not (all_outdated or is_outdated(pod, sts, self.ledger))
+                each.updated = not (unwritten or (restarting and each.chosen) or is_outdated(pod, member, self.ledger))
             if pod.terminating:
                 return each
             each.outdated = not each.updated

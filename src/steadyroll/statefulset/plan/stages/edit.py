@@ -45,7 +45,9 @@ def _has_work(owner: SetView) -> bool:
     # A restart that fails hands back with pods left to do. Taking the set over again would loop.
     if owner.set_ledger.handed_back:
         return bool(would_restart(owner))
-    return any(each.outdated and not each.partitioned for each in owner.replicas)
+    # Kubernetes may be rolling the pods that `only` leaves out, and is stopped only for the sake of a chosen one.
+    wanted = (each for each in owner.replicas if each.chosen or owner.set_ledger.taken_over)
+    return any(each.outdated and not each.partitioned for each in wanted)
 
 
 def _last_writer(owner: SetView, field: str) -> str:

@@ -15,7 +15,8 @@ from steadyroll.statefulset.steps import Step
 
 def finish(view: View) -> Step | StepWithLedger:
     for owner in view.rolled:
-        if down := [each for each in owner.unsettled if each.attempt or not (each.available or each.excused)]:
+        awaited = [each for each in owner.unsettled if each.chosen or each.entry or each.attempt]
+        if down := [each for each in awaited if each.attempt or not (each.available or each.excused)]:
             return wait_for(view, owner, down, last=True)
 
     # Its pods may be outdated.
@@ -28,7 +29,8 @@ def finish(view: View) -> Step | StepWithLedger:
 
     ledger = view.ledger
     for owner in view.rolled:
-        if any(pod.ready and pod.revision == owner.sts.update_revision for pod in owner.member.pods.values()):
+        works = any(pod.ready and pod.revision == owner.sts.update_revision for pod in owner.member.pods.values())
+        if works and not owner.left_out:
             ledger = ledger.with_set(owner.name, proven=owner.sts.update_revision)
     return _end(replace(view, ledger=ledger))
 
@@ -36,20 +38,23 @@ def finish(view: View) -> Step | StepWithLedger:
 def _end(view: View) -> Step | StepWithLedger:
     target, replaced = view.spec.target, counted(view.replaced)
     skipped = [replica for owner in view.targeted for replica in owner.skipped]
+    left_out = [replica.name for owner in view.targeted for replica in owner.left_out]
+    not_chosen = f" Not named in only, and left on another revision: {listed(left_out)}." * bool(left_out)
     if view.rolling_back and not view.spec.undo:
         left = [replica.name for replica in skipped if not replica.partitioned]
         but = f", but for {listed(left)}, in maintenance or in a paused set: an undo restores the rest" * bool(left)
-        message = f"{target} is back on its former revision{but}. The stall that caused this: {view.ledger.rollback}"
+        message = f"{target} is back on its former revision{but}.{not_chosen}"
+        message += f" The stall that caused this: {view.ledger.rollback}"
         return close(view, Reason.ROLLED_BACK, message)
     if held_back := _deferred_for(view):
         return clean_up(view, hand_back=False) or _defer(view, [replica.name for replica in held_back])
-    if skipped:
+    if skipped or left_out:
         outdated = listed([replica.name for replica in skipped if replica.outdated])
         away = listed([replica.name for replica in skipped if not replica.outdated])
         message = f"Replaced {replaced} of {target}"
         message += f", and left {outdated} outdated. {_for_the_rest(view, skipped)}" if outdated else "."
         message += f" Skipped while terminating or missing, and not back yet: {away}." * bool(away)
-        return close(view, Reason.PODS_SKIPPED, message)
+        return close(view, Reason.PODS_SKIPPED, message + not_chosen)
     if view.replaced or view.spec.undo:
         return close(view, Reason.COMPLETED, f"Replaced {replaced} of {target}.")
     hint = "" if view.spec.restart else " To replace its pods all the same, start a rollout with restart."

@@ -18,6 +18,7 @@ from steadyroll.statefulset.plan.observe.view import SetView, StageResult, View
 from steadyroll.statefulset.plan.stages.edit import edit_for
 from steadyroll.statefulset.plan.stages.owed import next_owed_pod
 from steadyroll.statefulset.plan.stages.stop import pause_on_unknown_pods
+from steadyroll.statefulset.plan.zones import without_zones
 from steadyroll.statefulset.rollout_operator import uses_of
 
 _IGNORE = "or start a rollout with ignoreOtherDriver"
@@ -131,8 +132,11 @@ def _missing_prerequisite(view: View) -> Hold | None:
     ):
         if not may:
             return hold(Reason.MISSING_RIGHT, missing_permission(permission, view.spec.namespace, feature))
-    # A gate never holds back a repair or a rollback.
+    # Neither a zone that is not known nor a gate holds back a repair or a rollback.
     repairs = any(not replica.serving for owner in view.rolled for replica in owner.remaining)
+    for owner in () if repairs or view.spec.undo else view.rolled:
+        if owner.remaining and (unreadable := without_zones(view, owner)):
+            return unreadable
     gated = view.spec.gates and not view.spec.undo and not repairs and any(owner.remaining for owner in view.rolled)
     if gated and view.snapshot.lookup(Query(view.spec.gates[0].prometheus)).outcome == "no address":
         return NO_ADDRESS

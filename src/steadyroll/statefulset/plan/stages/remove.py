@@ -1,10 +1,9 @@
-"""Chooses the set and the order of its serving pods. One step never has pods of two sets, and each passes `pick`."""
+"""Chooses the zone and the order of its serving pods. Each must pass `pick`."""
 
-from steadyroll.model.names import pod_names
 from steadyroll.statefulset.plan.checks import failing_in_rollback
 from steadyroll.statefulset.plan.guards import FAILING_GUARDS, REMOVAL_GUARDS
 from steadyroll.statefulset.plan.leader import expiring, hand_over, wait_for_leader, wait_for_step_down
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, StepWithLedger, View
+from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, StepWithLedger, View, Zone
 from steadyroll.statefulset.plan.pick import pick
 from steadyroll.statefulset.plan.stages.stall import or_stalled
 from steadyroll.statefulset.plan.turn import begin_turn
@@ -17,10 +16,10 @@ def remove(view: View) -> StageResult:
         if first is None or isinstance(first, StepWithLedger):
             return first
         return StepWithLedger(first, view.ledger.but(check=view.state.ledger.check))
-    owner = next(iter(sets_in_order(view)), None)
-    if owner is None:
+    zone = next(iter(zones_in_order(view)), None)
+    if zone is None:
         return None
-    serving = [each for each in pods_in_order(view, owner) if each.serving]
+    owner, serving = zone.owner, [each for each in pods_in_order(view, zone) if each.serving]
     answer = pick(view, owner, serving, REMOVAL_GUARDS)
     return or_stalled(view, begin_turn(view, owner, answer) if isinstance(answer, Remove) else answer)
 
@@ -35,17 +34,36 @@ def _remove_failing(view: View, owner: SetView, replica: Replica) -> StageResult
     return held or expiring(view, answer)
 
 
-def sets_in_order(view: View) -> list[SetView]:
-    """By name, but a degraded set first, and then the one that is under way. A leader waits for every other set."""
+def zones_in_order(view: View) -> list[Zone]:
+    """By name, but a degraded zone first, and then the one that is under way.
+
+    A leader waits for every other zone, and a pod in `last` for the other zones of its set.
+    """
     begun = [each for each in view.rolled if each.set_ledger.replaced]
     times = [(at, each.name) for each in begun for at in (each.set_ledger.removed_at, each.set_ledger.ready_at) if at]
     under_way = max(times)[1] if times else None
-    pending = [each for each in view.rolled if each.remaining]
-    return sorted(pending, key=lambda each: (not view.followers_left(each), not each.unsettled, each.name != under_way))
+
+    def next_place(among: SetView | Zone) -> int:
+        followers = (each.name for each in among.remaining if each.name != view.ledger.leader)
+        return min((view.last.get(name, 0) for name in followers), default=0) if view.last else 0
+
+    places = {owner.name: next_place(owner) for owner in view.rolled}
+
+    def rank(zone: Zone) -> tuple[bool, ...]:
+        going_on = zone.owner.name == under_way
+        waits = next_place(zone) > places[zone.owner.name]
+        return (
+            not view.followers_left(zone),
+            waits,
+            not zone.unsettled,
+            not going_on,
+            not (going_on and zone.was_rolled_last),
+        )
+
+    return sorted((zone for owner in view.rolled for zone in owner.zones if zone.remaining), key=rank)
 
 
-def pods_in_order(view: View, owner: SetView) -> list[Replica]:
-    last = {name: place for place, name in enumerate(pod_names(view.spec.last, view.spec.name), start=1)}
+def pods_in_order(view: View, among: SetView | Zone) -> list[Replica]:
     direction = 1 if view.spec.order == "ascending" else -1
 
     def rank(replica: Replica) -> tuple[bool, bool, int, int]:
@@ -53,6 +71,16 @@ def pods_in_order(view: View, owner: SetView) -> list[Replica]:
         stuck = replica.attempt is not None or (
             replica.holds_slot and replica.entry is not None and replica.entry.flapped
         )
-        return replica.name == view.ledger.leader, not stuck, last.get(replica.name, 0), direction * replica.ordinal
+        place = view.last.get(replica.name, 0)
+        return replica.name == view.ledger.leader, not stuck, place, direction * replica.ordinal
 
-    return sorted(owner.remaining, key=rank)
+    return sorted(among.remaining, key=rank)
+
+
+def all_in_order(view: View) -> list[str]:
+    """The remaining pods, as they would go if nothing changed."""
+    zones = zones_in_order(view)
+    sets = list(dict.fromkeys(zone.owner.name for zone in zones))
+    pods = [(sets.index(zone.owner.name), each.name) for zone in zones for each in pods_in_order(view, zone)]
+    pods.sort(key=lambda pod: (pod[1] == view.ledger.leader, pod[0], view.last.get(pod[1], 0)))
+    return [name for _, name in pods]

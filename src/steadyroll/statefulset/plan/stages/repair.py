@@ -22,7 +22,8 @@ def _repair_results(view: View) -> list[StageResult]:
     return [
         _unless_it_leads(view, owner, pick(view, owner, broken, REPAIR_GUARDS))
         for owner in view.rolled
-        if (broken := [replica for replica in owner.unsettled if is_broken(view, replica)])
+        for zone in owner.zones
+        if (broken := [replica for replica in zone.unsettled if is_broken(view, replica)])
     ]
 
 
@@ -43,7 +44,7 @@ def _unless_it_leads(view: View, owner: SetView, answer: StageResult) -> StageRe
 def is_broken(view: View, replica: Replica) -> bool:
     """A pod that is merely unready may be recovering, and gets `readyTimeout` to do so."""
     pod = replica.pod
-    if pod is None or replica.excused or not replica.outdated or replica.serving:
+    if pod is None or not replica.remains or replica.serving:
         return False
     # Any other pod that fails a check stays, since the check may be what is wrong.
     if (entry := replica.own_entry) and entry.held_back:

@@ -24,7 +24,7 @@ def scale_up(view: View) -> StageResult:
 def scale_down(view: View) -> StageResult:
     """One pod at a time, the highest first, and only while every other pod is available, as Kubernetes would."""
     for owner in view.rolled:
-        surplus = [replica for replica in owner.surplus if not replica.in_maintenance]
+        surplus = [replica for replica in owner.surplus if not (replica.in_maintenance or view.spec.only)]
         down = [replica for replica in owner.unsettled if not replica.available]
         if not (owner.sts.ordered and surplus and down and all(replica.in_maintenance for replica in down)):
             continue

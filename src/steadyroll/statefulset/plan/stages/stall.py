@@ -106,7 +106,7 @@ def is_overdue(view: View, owner: SetView, replica: Replica) -> bool:
     if entry is None or entry.waiting_since is None or entry.scaled_away_at or replica.serving or replica.outdated:
         return False
     blockers = owner.blockers(replica) if replica.pod is None else []
-    if any(entry.external or (each.outdated and not each.excused) for each in blockers):
+    if any(entry.external or each.remains for each in blockers):
         return False
     stopping = timedelta(seconds=0 if entry.successor else entry.grace)
     # One that was Ready and fell back also gets the length of the delay, so that a brief failure is no stall.

@@ -1,6 +1,7 @@
 """Ends a rollout whose target or input is wrong, before it touches anything."""
 
 from steadyroll.core.messages import done, listed
+from steadyroll.core.windows import unknown_zone
 from steadyroll.model import keys
 from steadyroll.model.base import quoted, suggestion
 from steadyroll.model.names import pod_names
@@ -30,7 +31,8 @@ def validate(view: View) -> StageResult:
                 "another cluster: give each cluster its own task queue.",
             )
     problem = _unusable_images(view) or (
-        view.ledger.lease_id is None and (_unknown_pods(view) or _unusable_actions(view) or _rejected_query(view))
+        view.ledger.lease_id is None
+        and (_unknown_pods(view) or _unknown_time_zone(view) or _unusable_actions(view) or _rejected_query(view))
     )
     return close(view, Reason.INVALID_INPUT, problem) if problem else None
 
@@ -53,10 +55,15 @@ def _unusable_images(view: View) -> str | None:
 
 def _unknown_pods(view: View) -> str | None:
     given = view.state.spec
-    for field, pods in (("maintenance", given.maintenance), ("last", given.last)):
+    for field, pods in (("only", given.only), ("maintenance", given.maintenance), ("last", given.last)):
         if unknown := view.unknown(pod_names(pods, given.name)):
             return f"{field}: {given.target} has no pod {listed(unknown)}. Name pods that it has."
     return None
+
+
+def _unknown_time_zone(view: View) -> str | None:
+    problem = unknown_zone(view.state.spec.windows)
+    return problem and f"windows: {problem}."
 
 
 def _unusable_actions(view: View) -> str | None:
