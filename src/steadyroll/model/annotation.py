@@ -12,7 +12,7 @@ InputT = TypeVar("InputT", bound=Input)
 
 # An annotation is read by every rollout, so it cannot hold a one-off action or point elsewhere.
 _TARGET = {"namespace", "name", "group", "uid"}
-_INPUT_ONLY = {*_TARGET, "only", "images", "restart", "undo", "release", "stealLease", "auto"}
+_INPUT_ONLY = {*_TARGET, "only", "images", "restart", "undo", "undoOnly", "release", "stealLease", "auto"}
 
 
 def load_document(text: str | bytes) -> object:

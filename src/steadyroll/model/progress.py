@@ -50,6 +50,8 @@ class SetProgress(Frozen):
     taken_over: bool
     first_ordinal: int
     pods: str
+    # What the template was before this rollout wrote its images. None if it has written none.
+    revision_before: str | None = None
 
 
 class ZoneProgress(Frozen):

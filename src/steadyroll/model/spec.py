@@ -79,6 +79,13 @@ class Policy(Actions, Tuning):
     gates: Annotated[Sequence[Gate], Field(max_length=20)] = ()
 
 
+class RevisionChange(Input):
+    """A change of a set's template, from one revision to the next."""
+
+    before: Name
+    after: Name | None = None
+
+
 class StatefulSetSpec(Policy):
     """What to roll, and how. `docs/contract.md` describes every field."""
 
@@ -90,6 +97,7 @@ class StatefulSetSpec(Policy):
     images: Annotated[Mapping[str, Image], plain_keys(trimmed)] = Field(default_factory=dict)
     restart: Switch = False
     undo: Switch = False
+    undo_only: Mapping[Name, RevisionChange] = Field(default_factory=dict, min_length=1)
     release: Switch = False
     steal_lease: Switch = False
     auto: Switch = False
@@ -121,6 +129,8 @@ class StatefulSetSpec(Policy):
             raise ValueError("give either name, for one StatefulSet, or group")
         if self.group and self.uid:
             raise ValueError("uid is the UID of the StatefulSet given by name; a group has none")
+        if self.undo_only and not self.undo:
+            raise ValueError("undoOnly limits an undo; give undo too")
         actions = [name for name in ("images", "restart", "undo", "release") if getattr(self, name)]
         if len(actions) > 1 and (self.undo or self.release):
             raise ValueError(f"{' and '.join(actions)} exclude each other; use one rollout for each")

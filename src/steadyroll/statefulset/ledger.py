@@ -24,6 +24,8 @@ class SetLedger(SetRecord):
     target_moved: bool = False
     former_is_fixed: bool = False
     images_written: bool = False
+    # The last revision that was seen without the images.
+    revision_before: str | None = None
     taken_over: bool = False
     handed_back: bool = False
     retaken_at: str | None = None

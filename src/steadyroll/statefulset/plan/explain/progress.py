@@ -81,6 +81,7 @@ def _set_progress(view: View, owner: SetView, going: set[str]) -> SetProgress:
     return SetProgress(
         name=owner.name,
         revision=owner.sts.update_revision,
+        revision_before=owner.set_ledger.revision_before if owner.set_ledger.images_written else None,
         generation=owner.sts.observed_generation,
         total=len(owner.replicas),
         updated=sum(map(_is_updated, owner.replicas)),

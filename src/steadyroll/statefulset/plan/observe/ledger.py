@@ -179,6 +179,8 @@ def _set_ledger(ledger: Ledger, scope: Scope, member: Member, cancelled: bool) -
         or scope.spec.images.items() <= sts.images.items(),
         restored=set_ledger.restored or set_ledger.restore_from not in (None, sts.update_revision),
     )
+    if not set_ledger.images_written:
+        set_ledger = set_ledger.but(revision_before=sts.update_revision)
     # The former revision may be on the Lease, and the target is not known until the images are written.
     if ledger.lease_id is None or not set_ledger.images_written:
         return set_ledger

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from steadyroll.core.messages import hold
 from steadyroll.model.reasons import Reason
+from steadyroll.model.spec import RevisionChange
 from steadyroll.statefulset.lookups import Revisions
 from steadyroll.statefulset.plan.close import close, wait_for_controller
 from steadyroll.statefulset.plan.observe.view import SetView, StageResult, StepWithLedger, View
@@ -14,6 +15,8 @@ def undo(view: View) -> StageResult:
         return None
     if behind := next((owner for owner in view.rolled if not owner.observed), None):
         return wait_for_controller(behind)
+    if view.spec.undo_only:
+        return _undo_only(view)
     known = formers(view)
     # The template is back already, and only pods are left to do.
     halfway = any(_former(owner) == owner.sts.update_revision and owner.remaining for owner in view.rolled)
@@ -23,6 +26,29 @@ def undo(view: View) -> StageResult:
         message = f"{view.spec.target} has no former revision to go back to. Change its template, and start a rollout."
         return close(view, Reason.NO_FORMER_REVISION, message)
     return begin_rollback(view, known, "Undo was asked for.")
+
+
+def _undo_only(view: View) -> StageResult:
+    """Takes back the named changes, or nothing: any other undo could go a release too far back, or revert a fix."""
+    owners, revisions = {owner.name: owner for owner in view.targeted}, {}
+    for name, change in view.spec.undo_only.items():
+        if doubt := _doubt(view, owners[name], change) if name in owners else "it is gone, or has left the group":
+            message = f"Nothing was undone, and {name} did not go back to {change.before}: {doubt}."
+            return close(view, Reason.NO_FORMER_REVISION, f"{message} Check it, and change its template yourself.")
+        if owners[name].sts.update_revision != change.before:
+            revisions[name] = change.before
+    return begin_rollback(view, revisions, "Undo was asked for.")
+
+
+def _doubt(view: View, owner: SetView, change: RevisionChange) -> str | None:
+    present = owner.sts.update_revision
+    if present == change.before and not owner.remaining:
+        return None
+    if present != change.before and (change.after not in (None, present) or _previous(view, owner) != change.before):
+        return "its template has been changed again, or that revision is gone"
+    if owner.replicas and _former(owner) != change.before:
+        return "its pods are not known to have run that revision"
+    return None
 
 
 def formers(view: View) -> dict[str, str]:
