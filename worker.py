@@ -6,7 +6,7 @@ import logging
 import signal
 import sys
 from collections.abc import AsyncIterator, Coroutine, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib import import_module
@@ -27,11 +27,13 @@ from steadyroll.telemetry.events import EventReporter
 from steadyroll.telemetry.health import Health, check_kubernetes
 from steadyroll.telemetry.logs import core_logs
 from steadyroll.telemetry.metrics import Metrics
+from steadyroll.telemetry.notifications import MAX_SENDS, Notifier, NotifySettings
 from steadyroll.telemetry.taken_over import TakenOverSets
 from steadyroll.temporal_connection import TemporalConnection
 from steadyroll.temporal_eviction import EvictingRunner
 from steadyroll.watcher import watch
 from steadyroll.workflows.catalog import RUNNER, WORKFLOWS
+from steadyroll.workflows.notification import NotificationWorkflow
 from steadyroll.workflows.telemetry import StatusHeader
 
 log = logging.getLogger("steadyroll.worker")
@@ -48,6 +50,7 @@ class Settings:
     listen: tuple[str, int] | None = None
     survey: Sequence[str] = ()
     hook_task_queues: Sequence[str] = ()
+    notify: NotifySettings | None = None
 
 
 async def serve(settings: Settings) -> None:
@@ -80,7 +83,8 @@ async def _work(settings: Settings, health: Health) -> None:
         clients = Clients(
             api, informers, frozenset(settings.namespaces), settings.prometheus, frozenset(settings.hook_task_queues)
         )
-        reporter = await stack.enter_async_context(EventReporter(clients))
+        notifier = await stack.enter_async_context(Notifier(settings.task_queue, settings.notify))
+        reporter = await stack.enter_async_context(EventReporter(clients, notifier))
         metrics = None
         if settings.listen:
             surveyed = {*settings.survey, *settings.namespaces, *settings.watch}
@@ -94,21 +98,42 @@ async def _work(settings: Settings, health: Health) -> None:
         while True:
             temporal = await connection.connect()
             try:
-                await _poll(settings, temporal, connection, clients, reporter)
+                async with _sender(temporal, notifier) if settings.notify else nullcontext():
+                    await _poll(settings, temporal, connection, clients, reporter, notifier)
             except RuntimeError as error:
                 # The SDK gives up on a server that keeps refusing its polls.
                 connection.failed(error)
                 await asyncio.sleep(1)
 
 
+def _sender(temporal: Client, notifier: Notifier) -> Worker:
+    """A worker of its own, so that notifications take none of the rollouts' slots."""
+    return Worker(
+        temporal,
+        task_queue=notifier.task_queue,
+        workflows=[NotificationWorkflow],
+        activities=[notifier.send_notification],
+        workflow_runner=RUNNER,
+        max_cached_workflows=0,
+        max_concurrent_activities=MAX_SENDS,
+        # Time for a message that is on its way, which the next worker would send again.
+        graceful_shutdown_timeout=timedelta(seconds=10),
+    )
+
+
 async def _poll(
-    settings: Settings, temporal: Client, connection: TemporalConnection, clients: Clients, reporter: EventReporter
+    settings: Settings,
+    temporal: Client,
+    connection: TemporalConnection,
+    clients: Clients,
+    reporter: EventReporter,
+    notifier: Notifier,
 ) -> None:
     worker: Worker = Worker(
         temporal,
         task_queue=settings.task_queue,
         workflows=WORKFLOWS,
-        activities=[*(each(clients) for each in ACTIVITIES), reporter.report_end],
+        activities=[*(each(clients) for each in ACTIVITIES), reporter.report_end, notifier.queue_notification],
         workflow_runner=EvictingRunner(RUNNER.restrictions, worker=lambda: worker),
         interceptors=[StatusHeader(), reporter],
         max_concurrent_activities=MAX_WAITS + 1000,

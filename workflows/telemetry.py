@@ -16,12 +16,13 @@ from temporalio.worker import (
     WorkflowOutboundInterceptor,
 )
 
-from steadyroll.core.status import HEADER, REPORT_END, RolloutStatus
+from steadyroll.core.status import HEADER, REPORT_END, RolloutStatus, Stall
 from steadyroll.model.base import Frozen
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import REFUSED_AT_START
 from steadyroll.model.target import Target
 from steadyroll.statefulset.activity_types import RUN_ACTION
+from steadyroll.statefulset.state import State
 
 
 class Telemetry(Frozen):
@@ -29,6 +30,7 @@ class Telemetry(Frozen):
 
     began: datetime | None = None
     recorded_at: datetime | None = Field(None, alias="toldAt")
+    stall: Stall | None = None
 
     def record(self, target: Target, last: Progress, progress: Progress, cluster_was_read: bool) -> Self:
         """Shows and counts a change of the progress. The SDK's meter is silent during a replay."""
@@ -40,9 +42,11 @@ class Telemetry(Frozen):
             waited = (now - self.recorded_at) // timedelta(milliseconds=1)
             _count("waited_milliseconds", "Time that rollouts spent, by phase and reason.", target, waited, last)
         _count("pods_replaced", "Pods removed to be replaced.", target, progress.replaced - last.replaced)
-        return self.but(recorded_at=now, began=self.began or (now if cluster_was_read else None))
+        began = self.began or (now if cluster_was_read else None)
+        return self.but(recorded_at=now, began=began, stall=Stall.after(self.stall, progress, now))
 
     def status(self, target: Target, progress: Progress, *, waiting: bool = False) -> RolloutStatus:
+        hides_stall = progress.stall and progress.phase not in (Phase.STALLED, Phase.ROLLING)
         return RolloutStatus(
             target=target,
             rollout=workflow.info().first_execution_run_id,
@@ -50,6 +54,9 @@ class Telemetry(Frozen):
             reason=progress.reason,
             message="" if progress.phase is Phase.ROLLING else progress.message,
             stall=progress.stall,
+            stalled_at=self.stall.since if self.stall and not self.stall.ended_at else None,
+            can_undo=progress.phase is not Phase.ROLLING and can_undo(getattr(workflow.instance(), "state", None)),
+            warnings=progress.warnings[: 3 if progress.phase.closed else 1 if hides_stall else 0],
             since=progress.since or workflow.now(),
             began=self.began,
             total=progress.total,
@@ -72,6 +79,14 @@ class Telemetry(Frozen):
                 retry_policy=RetryPolicy(initial_interval=timedelta(milliseconds=100), maximum_attempts=2),
                 summary=headline(progress),
             )
+
+
+def can_undo(state: object) -> bool:
+    """After a mere restart, an undo would take back an earlier release. A WorkerDeployment has no undo."""
+    if not isinstance(state, State) or state.spec.undo or state.spec.release or state.ledger.rollback:
+        return False
+    sets = state.ledger.sets.values()
+    return not state.restarted_at or any(each.former_is_fixed and each.former != each.target for each in sets)
 
 
 def headline(progress: Progress) -> str:

@@ -65,6 +65,13 @@ prometheus:
     caSecret: {name: "", key: ca.crt}
     clientSecret: ""
 
+# Where a rollout says that it needs a person, or has closed. See docs/notifications.md.
+notifications:
+  # A Secret whose key holds one address on each line.
+  secret: {name: "", key: addresses}
+  # Only these, such as [stalled, blocked=10m, failed]. By default, all.
+  topics: []
+
 # Both need the Prometheus Operator's resources.
 monitoring:
   podMonitor: false

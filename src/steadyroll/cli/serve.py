@@ -2,6 +2,7 @@
 
 import re
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import urlsplit
@@ -10,6 +11,7 @@ import typer
 
 if TYPE_CHECKING:
     from steadyroll.backends.prometheus import TlsFiles
+    from steadyroll.telemetry.notifications import NotifySettings
 
 
 class LogFormat(StrEnum):
@@ -61,6 +63,17 @@ def worker(
     prometheus_server_name: Annotated[
         str | None, typer.Option(metavar="NAME", help="The name in its certificate, if that is not the URL's.")
     ] = None,
+    notify_file: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Send notifications to the address on each of its lines.")
+    ] = None,
+    notify_on: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TOPIC",
+            help="Only these: stalled, blocked (or blocked=10m), checkpoint, bad-signal, failed, cancelled, completed. "
+            "Repeat it, or use commas.",
+        ),
+    ] = None,
     listen: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Serve /metrics, /livez and /readyz here.")
     ] = None,
@@ -89,6 +102,9 @@ def worker(
     elif headers or prometheus_token_file:
         raise _bad("--prometheus", "a token or a header is given, so give the URL too")
     tls = _tls(prometheus, prometheus_ca_file, prometheus_cert_file, prometheus_key_file, prometheus_server_name)
+    if notify_on and notify_file is None:
+        raise _bad("--notify-on", "give --notify-file too")
+    notify = None if notify_file is None else _notify(task_queue, notify_file, notify_on or [])
 
     import asyncio
     import logging
@@ -110,6 +126,7 @@ def worker(
         listen=address,
         survey=surveyed,
         hook_task_queues=hook_queues,
+        notify=notify,
     )
     try:
         if local:
@@ -141,6 +158,22 @@ def _namespaces(flag: str, given: list[str] | None, served: tuple[str, ...] = ()
         if served and name not in served:
             raise _bad(flag, f"{name} is not among --namespaces; add it there")
     return names
+
+
+def _notify(task_queue: str, file: str, given: list[str]) -> "NotifySettings":
+    from steadyroll.cli.notifications import chosen_topics, describe
+    from steadyroll.model.base import InputError
+    from steadyroll.telemetry.notifications import NotifySettings
+    from steadyroll.telemetry.receivers import read_receivers
+
+    try:
+        topics, blocked_for = chosen_topics(given)
+    except InputError as error:
+        raise _bad("--notify-on", str(error)) from None
+    try:
+        return NotifySettings(read_receivers(file), topics, blocked_for, partial(describe, task_queue))
+    except InputError as error:
+        raise _bad("--notify-file", str(error)) from None
 
 
 def _address(text: str) -> tuple[str, int]:

@@ -1,1 +1,1 @@
-"""The worker's logs, metrics, probes and Kubernetes Events."""
+"""The worker's logs, metrics, probes, Kubernetes Events and notifications."""

@@ -20,6 +20,7 @@ from steadyroll.kube.errors import Denied, KubeError
 from steadyroll.kube.events import post_event, subjects_of
 from steadyroll.model.progress import Phase
 from steadyroll.model.reasons import Reason
+from steadyroll.telemetry.notifications import Notifier
 
 # A hold that is over sooner, such as a PodDisruptionBudget's brief refusal, is not worth an Event.
 LASTS = timedelta(seconds=5)
@@ -37,8 +38,8 @@ log = logging.getLogger(__name__)
 class EventReporter(Interceptor):
     """An async context manager. It knows a rollout only while one of its activities runs on this worker."""
 
-    def __init__(self, clients: Clients) -> None:
-        self._clients = clients
+    def __init__(self, clients: Clients, notifier: Notifier) -> None:
+        self._clients, self._notifier = clients, notifier
         self._running: dict[object, RolloutStatus] = {}
         self._posted: dict[str, None] = {}
         self._announcing: set[asyncio.Task[None]] = set()
@@ -64,7 +65,7 @@ class EventReporter(Interceptor):
     @activity.defn(name=REPORT_END)
     async def report_end(self, status: RolloutStatus) -> None:
         end = self._announce(status, "end", f"Rollout{status.phase}", f"{status.reason}: {status.message}")
-        await asyncio.wait([end], timeout=_TIMEOUT)
+        await asyncio.gather(asyncio.wait([end], timeout=_TIMEOUT), self._notifier.closed(status))
 
     @contextmanager
     def following(self, status: RolloutStatus) -> Iterator[None]:
@@ -79,7 +80,8 @@ class EventReporter(Interceptor):
             hold = asyncio.create_task(self._hold(status, now))
         self._running[token] = status
         try:
-            yield
+            with self._notifier.following(status):
+                yield
         finally:
             del self._running[token]
             if hold:

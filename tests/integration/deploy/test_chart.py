@@ -29,6 +29,7 @@ EVERYTHING = {
         "headers": {"X-Scope-OrgID": "a,b"},
         "headersSecret": "headers",
     },
+    "notifications": {"secret": {"name": "chat"}, "topics": ["stalled", "blocked=10m"]},
     "monitoring": {"podMonitor": True, "alerts": True, "labels": {"release": "monitoring"}},
     "podLabels": {"team": "platform"},
     "tolerations": [{"operator": "Exists"}],
@@ -86,6 +87,7 @@ async def test_credentials_come_from_secrets():
         ("client", "tls.key"),
         ("reader", "token"),
         ("headers", ""),
+        ("chat", "addresses"),
         ("metrics-ca", "ca.crt"),
         ("metrics-client", "tls.crt"),
         ("metrics-client", "tls.key"),
@@ -104,7 +106,8 @@ async def test_extras_reach_the_pod_as_they_are_written(beside):
 
 
 async def test_the_values_of_an_older_release_render_the_same():
-    assert await chart.render({"prometheus": {"tls": None}, **dict.fromkeys(EXTRAS)}) == await chart.render({})
+    older = {"prometheus": {"tls": None}, "notifications": None, **dict.fromkeys(EXTRAS)}
+    assert await chart.render(older) == await chart.render({})
 
 
 @pytest.mark.parametrize(
@@ -123,6 +126,8 @@ async def test_the_values_of_an_older_release_render_the_same():
         ({"prometheus": {"url": "http://me:password@prometheus"}}, "/prometheus/url"),
         ({"prometheus": {"url": "http://prometheus", "headers": {"Authorization": "x"}}}, "headersSecret"),
         ({"prometheus": {"url": "http://prometheus", "tls": {"clientSecret": "a"}}}, "needs an https address"),
+        ({"notifications": {"topics": ["stalled"]}}, "Set notifications.secret.name"),
+        ({"notifications": {"secret": {"name": "a"}, "topics": ["stuck"]}}, "/notifications/topics/0"),
         ({"extraEnv": [{"name": "A", "value": 1}]}, "/extraEnv/0/value"),
         ({"extraVolumeMounts": [{"name": "a"}]}, "mountPath"),
     ],

@@ -21,11 +21,17 @@
     {{- fail (printf "prometheus.headers would show %s in the pod's arguments. Use prometheus.headersSecret." .) }}
   {{- end }}
 {{- end }}
+{{- $notifications := .Values.notifications | default dict }}
+{{- $addresses := $notifications.secret | default dict }}
+{{- if and $notifications.topics (not $addresses.name) }}
+  {{- fail "notifications has topics, but no addresses. Set notifications.secret.name." }}
+{{- end }}
 {{- $secrets := dict "temporal-ca" $tls.caSecret.name "temporal-client" $tls.clientSecret }}
 {{- $_ := set $secrets "prometheus-token" $prometheus.tokenSecret.name }}
 {{- $_ := set $secrets "prometheus-headers" $prometheus.headersSecret }}
 {{- $_ := set $secrets "prometheus-ca" $prometheusCa.name }}
 {{- $_ := set $secrets "prometheus-client" $prometheusTls.clientSecret }}
+{{- $_ := set $secrets "notifications" $addresses.name }}
 {{- $mounts := values $secrets | compact -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -91,6 +97,12 @@ spec:
             {{- if $prometheusTls.clientSecret }}
             - "--prometheus-cert-file=/secrets/prometheus-client/tls.crt"
             - "--prometheus-key-file=/secrets/prometheus-client/tls.key"
+            {{- end }}
+            {{- if $addresses.name }}
+            - {{ printf "--notify-file=/secrets/notifications/%s" ($addresses.key | default "addresses") | quote }}
+            {{- end }}
+            {{- range $notifications.topics }}
+            - "--notify-on={{ . }}"
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ toJson . }}
