@@ -1,5 +1,6 @@
 """Reads the worker's `--notify-on`, and gives each notification the commands to type."""
 
+import re
 from collections.abc import Iterator
 from datetime import timedelta
 
@@ -14,9 +15,10 @@ from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import Reason
 
 _NAMES = {str(each): {each} for each in Topic} | {"closed": {Topic.FAILED, Topic.CANCELLED, Topic.COMPLETED}}
-# Besides a stall, the new template may be the cause of these. At a checkpoint, a person judges it.
+# Besides a stall, the new template may be the cause of these. At a checkpoint or a cancel, a person judges it.
 _MAY_BE_A_BAD_RELEASE = (
     Reason.CHECKPOINT,
+    Reason.CANCELLED,
     Reason.FAILED_ON_STALL,
     Reason.GATE_FAILING,
     Reason.CHECK_FAILING,
@@ -48,23 +50,17 @@ def describe(task_queue: str, key: str, status: RolloutStatus) -> Notification:
     connection = ConnectionOptions(task_queue=task_queue)
     progress = Progress(phase=status.phase, reason=status.reason, message=status.message, warnings=status.warnings)
     progress = reworded(progress, status.target, connection)
-    # A stall behind a pause is among the warnings. A sentence that ends with a command has no full stop.
-    parts = (progress.message, *progress.warnings)
-    message = " ".join(each if each.endswith((".", "?")) else f"{each} ;" for each in parts).removesuffix(" ;")
-    commands = (
-        f"{purpose}: {command}"
-        for purpose, command in _commands(status, connection)
-        if not any(each.endswith(command) or f"{command};" in each for each in parts)
-    )
     return Notification(
         key=key,
         target=str(status.target),
         namespace=status.target.namespace,
         phase=status.phase,
         reason=status.reason,
-        message=message,
+        # The undo gets a line of its own, which is never cut.
+        message=re.sub(r"(; t| T)o go back: steadyroll undo [^;]*$", "", progress.message),
+        warnings=progress.warnings,
         since=status.since,
-        commands=tuple(commands),
+        commands=tuple(f"{purpose}: {command}" for purpose, command in _commands(status, connection)),
     )
 
 

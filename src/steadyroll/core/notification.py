@@ -39,6 +39,7 @@ class Notification(Frozen):
     phase: Phase
     reason: str
     message: str
+    warnings: tuple[str, ...] = ()
     since: datetime
     # Whole lines, each of which ends with a command.
     commands: tuple[str, ...] = ()
@@ -99,5 +100,7 @@ def notifications_due(status: RolloutStatus, blocked_for: timedelta) -> list[Due
     if status.stalled_at and status.phase is not Phase.ROLLING and not status.phase.closed:
         # A pause hides a stall, and mends nothing.
         stalled = status.but(phase=Phase.STALLED, reason=status.stall or status.reason, since=status.stalled_at)
+        if status.phase is not Phase.STALLED and status.warnings:
+            stalled = stalled.but(message=status.warnings[0], warnings=(status.message,))
         add(f"stalled/{status.stalled_at.isoformat()}", status.stalled_at, stalled)
     return found

@@ -16,22 +16,33 @@ _MARKUP = (
     (r"`", "'"),
     (r"\](?=\()", "] "),
     (r"\|(?=\|)", "| "),
+    # A heading, a quotation, a list or a link's definition.
+    (r"^\s*(?=[-+*#>\[]|\d+[.)] )", "\N{MIDDLE DOT} "),
 )
 
 
 def as_text(notification: Notification, task_queue: str, limit: int) -> str:
-    """The message is cut in its middle to fit `limit`, since its end says what to do. No command is cut."""
-    place = f" in namespace {notification.namespace}" if notification.namespace else ""
-    headline = (
-        f"{notification.target}{place}, on task queue {task_queue}: {notification.phase} ({notification.reason}) "
-        f"{'at' if notification.phase.closed else 'since'} {notification.since.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-    )
-    headline, message, *commands = map(_without_markup, (headline, notification.message, *notification.commands))
-    room = max(limit - sum(len(each) + 1 for each in (headline, *commands)), _SHORTEST_MESSAGE)
+    """To fit `limit`, warnings are left out, and then the middle of the message: its end says what to do."""
+    headline, message = _without_markup(_headline(notification, task_queue)), _without_markup(notification.message)
+    commands = [_without_markup(each) for each in notification.commands]
+    # Two characters for each line break, since Markdown needs an empty line.
+    room = max(limit - sum(len(each) + 2 for each in (headline, *commands)), _SHORTEST_MESSAGE)
     if len(message) > room:
         half = (room - 5) // 2
-        message = f"{message[:half].rstrip('*<')} ... {message[-half:].lstrip('*_@')}"
-    return "\n".join([headline, message, *commands])
+        message = _without_markup(f"{message[:half]} ... {message[-half:]}")
+    lines = [message]
+    for warning in map(_without_markup, notification.warnings):
+        if sum(len(each) + 2 for each in lines) + len(warning) <= room:
+            lines.append(warning)
+    return "\n".join([headline, *lines, *commands])
+
+
+def _headline(notification: Notification, task_queue: str) -> str:
+    phase, reason = notification.phase, notification.reason
+    place = f" in namespace {notification.namespace}" if notification.namespace else ""
+    state = phase if reason == phase else f"{phase} ({reason})"
+    when = f"{'at' if phase.closed else 'since'} {notification.since.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    return f"{notification.target}{place}, on task queue {task_queue}: {state} {when}"
 
 
 def _without_markup(text: str) -> str:

@@ -106,7 +106,8 @@ class Notifier:
         if delivery.receiver >= len(receivers):
             raise ApplicationError("This worker's file has fewer addresses.", category=ApplicationErrorCategory.BENIGN)
         receiver = receivers[delivery.receiver]
-        what = f"{notification.phase} of {notification.target} to line {receiver.line} of --notify-file"
+        place = f" in {notification.namespace}" if notification.namespace else ""
+        what = f"{notification.phase} of {notification.target}{place} to line {receiver.line} of --notify-file"
         if not (failure := await receiver.send(notification, self._rollouts_queue, self._threads)):
             log.info("Sent the notification %s.", what)
             return

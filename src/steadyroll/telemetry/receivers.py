@@ -91,11 +91,12 @@ class Receiver:
         assert service is not None
         service.socket_connect_timeout, service.socket_read_timeout = _CONNECT_TIMEOUT, _ANSWER_TIMEOUT
         text = as_text(notification, task_queue, min(service.body_maxlen, _LONGEST_TEXT))
-        if service.resolve_format("text") == "markdown":
-            # Markdown joins adjacent lines.
-            text = text.replace("\n", "\n\n")
+        form = "text"
+        if service.resolve_format(form) == "markdown":
+            # It holds no markup, and Apprise would put backslashes into its commands. Markdown joins adjacent lines.
+            form, text = "markdown", text.replace("\n", "\n\n")
         severity = _SEVERITIES.get(notification.phase, "info")
-        if apprise.Apprise(service).notify(text, notify_type=severity, body_format="text"):
+        if apprise.Apprise(service).notify(text, notify_type=severity, body_format=form):
             return None
         return NotSent(f"{service.service_name} cannot be reached, or refuses it")
 
@@ -153,9 +154,9 @@ def _has_host(address: str) -> bool:
 
 
 def _service(address: str) -> "NotifyBase | None":
-    # Both quote addresses in their warnings.
+    # Both quote addresses in their logs.
     for name in ("apprise", "urllib3"):
-        logging.getLogger(name).propagate = False
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
 
     import apprise
 

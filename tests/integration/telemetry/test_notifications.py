@@ -27,12 +27,13 @@ async def test_each_event_gives_one_message_across_workers_and_continue_as_new(
     async with Receiver() as receiver:
         flags = ("--notify-file", receiver.file_in(cluster.folder))
         first = await start_worker(*flags)
-        run = await roll_own(pauseAfter=[1], readyTimeout="3s")
+        run = await roll_own(pauseAfter=[1])
         checkpoint = await receiver.wait_for(reason="Checkpoint")
         where = f"statefulset/cache -n {cluster.namespace} --task-queue {task_queue}"
         assert f"steadyroll resume {where}" in checkpoint["text"]
 
         await cluster.set_image("cache", "app:hang")
+        await run.signal("configure", {"readyTimeout": "1s"})
         await run.signal("resume")
         # The second has not seen what the first has sent.
         second = await start_worker(*flags)
