@@ -16,7 +16,7 @@ stay inside your namespace and task queue, and put `cluster.namespace` in workfl
 cluster: a fresh namespace, with .namespace .kubeconfig .env .folder .api .recorder. Methods are async, but for path().
     make_set(name="cache", replicas=3, wait=True, strategy="OnDelete", policy="Parallel", labels, annotations,
              pod_labels, image="app:v1", boot, stop, min_ready_seconds, claims=["data"], retention, partition,
-             max_unavailable, start)        the container is `main`; pods are labelled app=NAME
+             max_unavailable, start, zones="a,b,c")   the container is `main`; pods are labelled app=NAME
     set_image(name, image)                  tags :crash, :hang (never Ready) and :missing (ImagePullBackOff) misbehave
     scale(name, n)   annotate(name, {...}, plural="statefulsets")   label(the same)
     wait_ready(name, image=None)   wait_pod(pod, "ready"|"unready"|"terminating", image=None)   pods(name)  images(name)
@@ -32,6 +32,7 @@ cluster: a fresh namespace, with .namespace .kubeconfig .env .folder .api .recor
 
 Audit (tests.support.audit), pure over PodEvent(owner, pod, uid, state, at)
     narrow   only(*sets)   without(*pods), such as those in maintenance or scaled away   since(mark)
+             by_zone(cluster.nodes()), after which each zone is judged as a set
     ask      removed   removals   peak_unavailable(set)   least_ready()   ready_gaps()   removal_gaps()
     check    assert_no_pod_removed_twice()   assert_max_unavailable(n, delay=0)   assert_one_set_at_a_time()
              assert_delay(s)   assert_spacing(s)   assert_nothing_removed(start_mark, end_mark)

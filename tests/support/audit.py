@@ -52,6 +52,14 @@ class Audit:
         """Leave out pods whose absence is no fault: those in maintenance, or scaled away."""
         return replace(self, events=[event for event in self.events if event.pod not in pods])
 
+    def by_zone(self, zones):
+        """Each zone takes the place of a set. `zones` is by UID; a pod without one is where its predecessor was."""
+        last, events = {}, []
+        for event in self.events:
+            last[event.pod] = zones.get(event.uid) or last.get(event.pod, event.pod)
+            events.append(replace(event, owner=last[event.pod]))
+        return replace(self, events=events)
+
     def since(self, mark):
         """Judge only the removals from this time on."""
         return replace(self, start=mark)

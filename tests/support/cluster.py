@@ -151,6 +151,10 @@ class Cluster:
     async def pods(self, name="cache"):
         return await self.list("pods", labelSelector=f"app={name}")
 
+    def nodes(self):
+        """By UID, the node of every pod there ever was. The sandbox has one for each zone."""
+        return {uid: pod["spec"].get("nodeName") for uid, pod in self.recorder.by_uid.items()}
+
     async def images(self, name="cache"):
         """Each pod's image, by pod name."""
         return {pod["metadata"]["name"]: image_of(pod) for pod in await self.pods(name)}
@@ -196,7 +200,7 @@ class Cluster:
     async def drain(self, pod):
         """Keep this name down until `undrain`: the pod turns unready, and any successor stays Pending."""
         await self._set_drained(self._drained | {pod})
-        if await self.get("pods", pod):
+        if (found := await self.get("pods", pod)) and state_of(found) != "terminating":
             await self.wait_pod(pod, "unready")
 
     async def undrain(self, pod):

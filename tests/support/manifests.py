@@ -1,6 +1,6 @@
 """Manifests for the workloads that tests roll."""
 
-from steadyroll.sandbox.behaviour import BOOT_SECONDS, STOP_SECONDS
+from steadyroll.sandbox.behaviour import BOOT_SECONDS, STOP_SECONDS, ZONES
 
 
 def pod_template(name, *, image="app:v1", boot=None, stop=None, labels=None):
@@ -29,10 +29,12 @@ def statefulset(
     partition=None,
     max_unavailable=None,
     start=0,
+    zones=None,
 ):
     """`claims` are names, such as ["data"]; `retention` is like {"whenScaled": "Delete"}."""
     template = pod_template(name, image=image, boot=boot, stop=stop, labels=pod_labels)
     template["spec"]["containers"][0]["volumeMounts"] = [{"name": claim, "mountPath": f"/{claim}"} for claim in claims]
+    template["metadata"]["annotations"] |= {ZONES: zones} if zones else {}
     rolling = {k: v for k, v in {"partition": partition, "maxUnavailable": max_unavailable}.items() if v is not None}
     storage = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     return {

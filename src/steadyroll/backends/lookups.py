@@ -17,6 +17,7 @@ from steadyroll.kube.api import Api
 from steadyroll.kube.kinds import CLAIMS
 from steadyroll.kube.leases import read_lease
 from steadyroll.kube.pods import claim_risk, eviction_refusal
+from steadyroll.kube.templates import template_change
 from steadyroll.statefulset import lookups
 
 T = TypeVar("T")
@@ -107,6 +108,8 @@ class LookupCache:
                 return await reads.owning_cluster(api, namespace, lookup)
             case lookups.Revisions():
                 return await reads.revisions(api, namespace, lookup)
+            case lookups.TemplateChange():
+                return await template_change(api, namespace, lookup)
             case lookups.CreationRefusal():
                 return await admission.creation_refusal(api, namespace, lookup)
             case lookups.DryRun(replacement):

@@ -12,6 +12,10 @@ DEFAULT_SECONDS = {BOOT_SECONDS: 0.2, STOP_SECONDS: 0.05}
 # A pod is killed at the end of its grace period, unless it takes this long to stop. Then its node does not answer.
 HOLD_SECONDS = 3600
 
+# On a template: zones, with commas between. The ordinals take turns in them, each on a node with `ZONE_LABEL`.
+ZONES = "sandbox.steadyroll/zones"
+ZONE_LABEL = "topology.kubernetes.io/zone"
+
 # On a pod: `unready` (running, no restart) or `crash`. Removing it heals the pod.
 STATE = "sandbox.steadyroll/state"
 

@@ -26,10 +26,10 @@ ATTEMPT_SECONDS, FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS = 0.2, 10.0, 300
 class PodLife:
     """Takes one pod from its creation to its end. The task is cancelled when the pod is gone."""
 
-    def __init__(self, api: SandboxApi, pod: Json, drained: dict[str, set[str]]) -> None:
+    def __init__(self, api: SandboxApi, pod: Json, drained: dict[str, set[str]], nodes: set[str]) -> None:
         self._api = api
         self._pod = pod
-        self._drained = drained
+        self._drained, self._nodes = drained, nodes
         self._changed = asyncio.Event()
         self._status = PodStatus()
         self._entered = self._booting_since = self._backoff = 0.0
@@ -52,8 +52,23 @@ class PodLife:
             await self._write_status(UNSCHEDULABLE)
         while self._is_drained() and not self._is_terminating():
             await self._wait()
-        binding = {"metadata": {"name": self._name, "uid": self._uid}, "target": {"name": behaviour.NODE}}
+        binding = {"metadata": {"name": self._name, "uid": self._uid}, "target": {"name": await self._node()}}
         await _insist(lambda: self._api.create(f"{self._path}/binding", binding))
+
+    async def _node(self) -> str:
+        zones, ordinal = (
+            _annotation(self._pod, behaviour.ZONES).replace(",", " ").split(),
+            self._name.rpartition("-")[2],
+        )
+        if not (zones and ordinal.isdecimal()):
+            return behaviour.NODE
+        zone = zones[int(ordinal) % len(zones)]
+        name = f"{behaviour.NODE}-{zone}"
+        if name not in self._nodes:
+            self._nodes.add(name)
+            node = {"metadata": {"name": name, "labels": {behaviour.ZONE_LABEL: zone}}}
+            await _insist(lambda: self._api.create("/api/v1/nodes", node))
+        return name
 
     async def _run(self) -> None:
         while not self._is_terminating():
@@ -155,6 +170,7 @@ class Kubelet:
         self._tasks = asyncio.TaskGroup()
         self._pods: dict[str, tuple[PodLife, asyncio.Task[None]]] = {}
         self._drained: dict[str, set[str]] = {}
+        self._nodes: set[str] = set()
 
     async def run(self) -> None:
         async with self._tasks:
@@ -179,7 +195,7 @@ class Kubelet:
         elif uid in self._pods:
             self._pods.pop(uid)[1].cancel()
         elif exists:
-            life = PodLife(self._api, pod, self._drained)
+            life = PodLife(self._api, pod, self._drained, self._nodes)
             self._pods[uid] = life, self._tasks.create_task(life.live())
 
     async def _follow(self, path: str, tell: Callable[[Json, bool], None]) -> None:

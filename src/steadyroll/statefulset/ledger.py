@@ -17,6 +17,14 @@ from steadyroll.model.actions import Hook
 from steadyroll.statefulset.calls import Answer
 
 
+class ChangeNote(Stored):
+    """What differs between two revisions, for people."""
+
+    before: str
+    after: str
+    text: str
+
+
 class SetLedger(SetRecord):
     # The generation of steadyroll's last write: an older view of the set is stale.
     generation: int = 0
@@ -47,6 +55,7 @@ class SetLedger(SetRecord):
     moved: tuple[int, ...] = ()
     # The zones in which this rollout has replaced a pod.
     zones_begun: tuple[str, ...] = ()
+    change_note: ChangeNote | None = None
 
 
 class RestartCutoff(Stored):

@@ -160,6 +160,18 @@ class Revisions(Lookup[tuple[str, ...]]):
 
 
 @dataclass(frozen=True)
+class TemplateChange(Lookup[tuple[str, ...]]):
+    """What differs between two revisions of a set. `pod` runs the earlier one, and `images` are the later one's."""
+
+    ttl = 60
+    reads_cluster = False
+    before: str
+    after: str
+    pod: str | None
+    images: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
 class Reading:
     outcome: Literal["ok", "error", "rejected", "no address"]
     # Each series' labels, as text, and its value.

@@ -26,6 +26,7 @@ from steadyroll.statefulset.lookups import (
     DryRun,
     EvictionRefusal,
     MayStartOn,
+    TemplateChange,
     TightestQuota,
 )
 from steadyroll.statefulset.outcomes import created, landed, patched
@@ -48,6 +49,7 @@ ASSUMED: Mapping[type, object] = {
     TightestQuota: None,
     EvictionRefusal: None,
     MayStartOn: True,
+    TemplateChange: (),
 }
 
 # Each plan walks every pod. Past this many visits, the rest is listed in the planner's order without being played.

@@ -26,6 +26,7 @@ from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.activity_types import Decision
 from steadyroll.statefulset.ledger import Ledger
 from steadyroll.statefulset.plan.after import run_after
+from steadyroll.statefulset.plan.explain.change import change_of, note_changes
 from steadyroll.statefulset.plan.explain.progress import report
 from steadyroll.statefulset.plan.gates import timed_out_gate
 from steadyroll.statefulset.plan.lease_record import unadopted_attempts, wait_for_former_holder
@@ -101,7 +102,9 @@ def plan(state: State, snapshot: Snapshot, now: datetime, me: Holder) -> Decisio
     step = wait_for_former_holder(step, ledger, now)
     if ledger.leader != view.ledger.leader:
         view = replace(view, ledger=view.ledger.but(leader=ledger.leader))
-    progress, checked = report(view, step, stalled, hidden), not view.unknown(state.unchecked)
+    ledger = note_changes(view, ledger)
+    progress = report(view, step, stalled, hidden).but(change=change_of(view, ledger))
+    checked = not view.unknown(state.unchecked)
     return Decision(step=step, ledger=ledger, progress=progress, now=now, checked=checked)
 
 

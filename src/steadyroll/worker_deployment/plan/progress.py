@@ -31,7 +31,21 @@ def report(view: VersionsView, step: VersionsStep) -> Progress:
         next_at=step.until if isinstance(step, Sleep) else step.retry_at if isinstance(step, Hold) else None,
         warnings=(*view.ledger.notes, *_warnings(view, versions, phase)) if view.resources else (),
         versions=versions,
+        change=_change(view, versions),
     )
+
+
+def _change(view: VersionsView, versions: tuple[VersionProgress, ...]) -> str | None:
+    limit = view.spec.max_unavailable_per_version
+    asked = {each.uid for each in view.ledger.restarts}
+    pairs = zip(view.versions, versions, strict=True)
+    builds = [
+        each.build_id for version, each in pairs if version.uid in asked or each.restart == RestartState.RESTARTED
+    ]
+    parts = [f"maxUnavailablePerVersion {limit}"] * (limit is not None) + [f"restart of {listed(builds)}"] * bool(
+        builds
+    )
+    return "; ".join(parts) or None
 
 
 def _version_progress(view: VersionsView, version: Version) -> VersionProgress:

@@ -66,7 +66,7 @@ def _about_only(view: View, owner: SetView, phase: Phase) -> Iterator[str]:
     if not phase.closed:
         yield from stays_on_delete(view, owner)
     elif down := [each.name for each in owner.replicas if not (each.chosen or each.available or each.in_maintenance)]:
-        yield f"Not named in only, and not available: {listed(down)}."
+        yield f"Pods that were not chosen (only) are unavailable: {listed(down)}."
 
 
 def stays_on_delete(view: View, owner: SetView) -> Iterator[str]:
@@ -74,9 +74,9 @@ def stays_on_delete(view: View, owner: SetView) -> Iterator[str]:
     takes_over = owner.sts.taken_over or (owner.member.rolled and edit_for(view, owner))
     if owner.left_out and owner.sts.own_strategy.type == "RollingUpdate" and takes_over and not view.rolling_back:
         yield (
-            f"{owner.name} will stay on OnDelete, since under RollingUpdate Kubernetes would also replace "
-            f"{listed([each.name for each in owner.left_out])}, which only does not name. A later rollout of those "
-            "hands the strategy back."
+            f"{owner.name} will stay on OnDelete, since under RollingUpdate Kubernetes would also replace the pods that "
+            f"were not chosen (only): {listed([each.name for each in owner.left_out])}. A later rollout of those hands "
+            "the strategy back."
         )
 
 

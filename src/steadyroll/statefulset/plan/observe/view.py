@@ -133,7 +133,7 @@ class SetView:
         for replica in self.leaving:
             found[_zone_title(replica)][1].append(replica)
         zones = (Zone(self, (pods + more)[0].zone, title, (*pods,), (*more,)) for title, (pods, more) in found.items())
-        return sorted(zones, key=lambda zone: (zone.name is None, zone.name or ""))
+        return sorted(zones, key=lambda zone: zone.name or "")
 
     def zone_of(self, replica: Replica) -> "Zone":
         if self.set_ledger.zones is None:

@@ -39,7 +39,7 @@ def _end(view: View) -> Step | StepWithLedger:
     target, replaced = view.spec.target, counted(view.replaced)
     skipped = [replica for owner in view.targeted for replica in owner.skipped]
     left_out = [replica.name for owner in view.targeted for replica in owner.left_out]
-    not_chosen = f" Not named in only, and left on another revision: {listed(left_out)}." * bool(left_out)
+    not_chosen = f" Pods that were not chosen (only) stay on another revision: {listed(left_out)}." * bool(left_out)
     if view.rolling_back and not view.spec.undo:
         left = [replica.name for replica in skipped if not replica.partitioned]
         but = f", but for {listed(left)}, in maintenance or in a paused set: an undo restores the rest" * bool(left)

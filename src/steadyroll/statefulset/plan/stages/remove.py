@@ -60,7 +60,13 @@ def zones_in_order(view: View) -> list[Zone]:
             not (going_on and zone.was_rolled_last),
         )
 
-    return sorted((zone for owner in view.rolled for zone in owner.zones if zone.remaining), key=rank)
+    return sorted((zone for owner in view.rolled for zone in _by_name(view, owner) if zone.remaining), key=rank)
+
+
+def _by_name(view: View, owner: SetView) -> list[Zone]:
+    """The pods whose zone is not known come last, in the rollout's `order`."""
+    unnamed = [zone for zone in owner.zones if zone.name is None]
+    return [zone for zone in owner.zones if zone.name] + unnamed[:: 1 if view.spec.order == "ascending" else -1]
 
 
 def pods_in_order(view: View, among: SetView | Zone) -> list[Replica]:
