@@ -74,9 +74,9 @@ def stays_on_delete(view: View, owner: SetView) -> Iterator[str]:
     takes_over = owner.sts.taken_over or (owner.member.rolled and edit_for(view, owner))
     if owner.left_out and owner.sts.own_strategy.type == "RollingUpdate" and takes_over and not view.rolling_back:
         yield (
-            f"{owner.name} will stay on OnDelete, since under RollingUpdate Kubernetes would also replace the pods that "
-            f"were not chosen (only): {listed([each.name for each in owner.left_out])}. A later rollout of those hands "
-            "the strategy back."
+            f"{owner.name} will stay on OnDelete, since under RollingUpdate Kubernetes would also replace the pods "
+            f"that were not chosen (only): {listed([each.name for each in owner.left_out])}. A later rollout of those "
+            "hands the strategy back."
         )
 
 
