@@ -21,6 +21,7 @@ from steadyroll.core.status import RolloutStatus
 from steadyroll.core.steps import Done, Sleep
 from steadyroll.core.stored import Stored, refusing_later_releases
 from steadyroll.model.base import Frozen, InputError, quoted, suggestion
+from steadyroll.model.origin import BY_MEMO, REASON_MEMO, text_of
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import Reason
 from steadyroll.model.signals import Note
@@ -63,6 +64,7 @@ class BaseRollout(Generic[S]):
         # Counts changes of the state, so that a decision made before one is dropped.
         self._changes = 0
         self._unplanned = 0
+        self._started_at: datetime | None = workflow.info().workflow_start_time
         former_run = workflow.info().continued_run_id
         # A retry or a cron run has a former run too, but the user's own input.
         if former_run and len(args) == 3 and args[0] == "continued":
@@ -71,6 +73,8 @@ class BaseRollout(Generic[S]):
                 carried = CarriedOver.model_validate(args[2])
             self._progress, self._published, self._unplanned = carried.progress, carried.published, carried.unplanned
             self._telemetry = carried.telemetry
+            # 0.1.0 did not hand on the start.
+            self._started_at = carried.progress.started_at or carried.telemetry.began
             return
         try:
             if (payload := the_payload(args)) is None:
@@ -124,7 +128,7 @@ class BaseRollout(Generic[S]):
             suggested = workflow.info().is_continue_as_new_suggested()
             if suggested and workflow.cancellation_reason() is None and self.may_continue_as_new:
                 carried = CarriedOver(
-                    progress=self._progress,
+                    progress=self._progress.but(started_at=self._started_at),
                     published=self._published,
                     unplanned=self._unplanned,
                     telemetry=self._telemetry,
@@ -273,7 +277,9 @@ class BaseRollout(Generic[S]):
 
     @workflow.query(description="The phase, why it waits, and the counts.")
     def progress(self) -> Progress:
-        progress = self._progress.but(worker_version=_VERSION)
+        # Continue-as-new keeps the memos.
+        by, note = (text_of(workflow.memo().get(key)) for key in (BY_MEMO, REASON_MEMO))
+        progress = self._progress.but(worker_version=_VERSION, started_at=self._started_at, started_by=by, note=note)
         if not hasattr(self, "state"):
             return progress
         progress = progress.but(warnings=(*self.state.warnings, *progress.warnings), restarted_at=self.restarted_at)

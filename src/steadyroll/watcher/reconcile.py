@@ -12,6 +12,7 @@ from steadyroll.model.keys import RECORD
 from steadyroll.model.target import Target
 from steadyroll.watcher.assess import Assessment, Problem
 from steadyroll.watcher.decide import Facts, WatcherDecision, decide, followed
+from steadyroll.watcher.origin import origin_of
 from steadyroll.watcher.runs import Runs
 from steadyroll.watcher.source import Source
 from steadyroll.watcher.state import WATCHED, Watched
@@ -92,7 +93,9 @@ async def _start(runs: Runs, source: Source, target: Target, assessment: Assessm
     assert assessment.input
     assert decision.watched.ticket
     given = {**assessment.input, "maintenance": decision.spared} if decision.spared else assessment.input
-    if await runs.start(source.workflow, target, given, decision.watched.ticket.id):
+    if await runs.start(
+        source.workflow, target, given, decision.watched.ticket.id, *origin_of(assessment, decision.watched)
+    ):
         log.info("Started a rollout of %s in namespace %s", target, target.namespace)
 
 

@@ -12,11 +12,13 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from steadyroll.backends.lease_holder import holder_status
 from steadyroll.core.lease import Holder
+from steadyroll.model.origin import BY_MEMO, REASON_MEMO
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import REFUSED_AT_START, Reason
 from steadyroll.model.target import MEMO_KEY, Target
 from steadyroll.temporal_codec import for_workflow
 from steadyroll.watcher.decide import LatestRun
+from steadyroll.watcher.origin import WATCHER
 
 _TICKET = "ticket"
 
@@ -54,20 +56,23 @@ class Runs:
             refusal=failure.message if failure and failure.type in REFUSED_AT_START else None,
         )
 
-    async def start(self, workflow: str, target: Target, given: Mapping[str, object], ticket: str) -> bool:
+    async def start(
+        self, workflow: str, target: Target, given: Mapping[str, object], ticket: str, by: str = WATCHER, why: str = ""
+    ) -> bool:
         """False if another rollout came first.
 
         Only the raw call takes a request ID. With it, a second worker's start is void even after the first has closed.
         """
         workflow_id = target.workflow_id(self._task_queue)
-        payload, *memo = await for_workflow(self._temporal, workflow_id).encode([given, workflow_id, ticket])
+        memos = {MEMO_KEY: workflow_id, _TICKET: ticket, BY_MEMO: by, REASON_MEMO: why}
+        payload, *encoded = await for_workflow(self._temporal, workflow_id).encode([given, *memos.values()])
         request = StartWorkflowExecutionRequest(
             namespace=self._temporal.namespace,
             workflow_id=workflow_id,
             workflow_type=WorkflowType(name=workflow),
             task_queue=TaskQueue(name=self._task_queue),
             input=Payloads(payloads=[payload]),
-            memo=Memo(fields=dict(zip((MEMO_KEY, _TICKET), memo, strict=True))),
+            memo=Memo(fields=dict(zip(memos, encoded, strict=True))),
             identity=self._temporal.identity,
             request_id=ticket,
         )
