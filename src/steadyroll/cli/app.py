@@ -29,6 +29,7 @@ for command in (commands.start, commands.plan, commands.status, commands.wait, c
 for command in (commands.configure, commands.restart, commands.cancel, commands.undo, commands.release):
     app.command()(command)
 app.command("list")(commands.list_rollouts)
+app.command()(commands.history)
 app.command()(commands.doctor)
 app.command()(worker)
 app.command()(commands.demo)

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from steadyroll.cli.failure import run
 from steadyroll.cli.options import (
+    CallerOptions,
     ConnectionOptions,
     Ending,
     Following,
@@ -37,7 +38,8 @@ def start(
     release: _Release = False,
     policy: PolicyFlags,
     following: Following,
-    connection: ConnectionOptions,
+    reason: ReasonText = "",
+    connection: CallerOptions,
 ) -> None:
     """Start a rollout, and follow it.
 
@@ -51,7 +53,7 @@ def start(
         spec = inputs.spec_of(target, connection, policy, images=images, restart=restart, undo=undo, release=release)
         from steadyroll.cli import launch
 
-        return await launch.start(spec, connection, following)
+        return await launch.start(spec, connection, following, reason)
 
     run(body())
 
@@ -123,7 +125,7 @@ def wait(
 
 
 @flat
-def pause(target: TargetName, *, reason: ReasonText = "", connection: ConnectionOptions) -> None:
+def pause(target: TargetName, *, reason: ReasonText = "", connection: CallerOptions) -> None:
     """Remove no more pods.
 
     Once it has exited 0, no pod is removed until resume. It exits 1 if the rollout has ended.
@@ -134,7 +136,7 @@ def pause(target: TargetName, *, reason: ReasonText = "", connection: Connection
 
 
 @flat
-def resume(target: TargetName, *, reason: ReasonText = "", connection: ConnectionOptions) -> None:
+def resume(target: TargetName, *, reason: ReasonText = "", connection: CallerOptions) -> None:
     """Go on after a pause or a checkpoint.
 
     It exits 1 if the annotation steadyroll/paused still holds the rollout.
@@ -145,11 +147,11 @@ def resume(target: TargetName, *, reason: ReasonText = "", connection: Connectio
 
 
 @flat
-def configure(target: TargetName, *, tuning: TuningFlags, connection: ConnectionOptions) -> None:
+def configure(target: TargetName, *, tuning: TuningFlags, reason: ReasonText = "", connection: CallerOptions) -> None:
     """Change the pace of an open rollout."""
     from steadyroll.cli import steering
 
-    run(steering.configure(target, connection, tuning))
+    run(steering.configure(target, connection, tuning, reason))
 
 
 @flat
@@ -159,7 +161,7 @@ def add_maintenance(
     *,
     duration: Annotated[str | None, Option("--duration", metavar="DURATION", help="Lift it after this long.")] = None,
     reason: ReasonText = "",
-    connection: ConnectionOptions,
+    connection: CallerOptions,
 ) -> None:
     """Leave these pods alone, for as long as this rollout lasts.
 
@@ -172,14 +174,14 @@ def add_maintenance(
 
 
 @flat
-def remove_maintenance(target: TargetName, pods: _Pods, *, connection: ConnectionOptions) -> None:
+def remove_maintenance(target: TargetName, pods: _Pods, *, reason: ReasonText = "", connection: CallerOptions) -> None:
     """Roll these pods again.
 
     It exits 1 if an annotation or an owner keeps one of them in maintenance.
     """
     from steadyroll.cli import steering
 
-    run(steering.remove_maintenance(target, pods, connection))
+    run(steering.remove_maintenance(target, pods, connection, reason))
 
 
 @flat
@@ -194,7 +196,8 @@ def restart(
     ] = None,
     policy: PolicyFlags,
     following: Following,
-    connection: ConnectionOptions,
+    reason: ReasonText = "",
+    connection: CallerOptions,
 ) -> None:
     """Replace each pod once, without editing the template.
 
@@ -206,36 +209,47 @@ def restart(
         from steadyroll.cli import inputs, launch
 
         return await launch.restart(
-            inputs.spec_of(target, connection, policy), connection, following, only_role, only_build_id
+            inputs.spec_of(target, connection, policy), connection, following, only_role, only_build_id, reason
         )
 
     run(body())
 
 
 @flat
-def cancel(target: TargetName, *, connection: ConnectionOptions) -> None:
+def cancel(target: TargetName, *, reason: ReasonText = "", connection: CallerOptions) -> None:
     """End a rollout, and leave the pods as they are.
 
     It returns once the rollout has tidied up. It restores nothing: undo does.
     """
     from steadyroll.cli import steering
 
-    run(steering.cancel(target, connection))
+    run(steering.cancel(target, connection, reason))
 
 
 @flat
 def undo(
-    target: TargetNameOrFile = None, *, policy: PolicyFlags, following: Following, connection: ConnectionOptions
+    target: TargetNameOrFile = None,
+    *,
+    cancel_open: Annotated[
+        bool, Option("--cancel-open", help="First cancel the open rollout, and wait until it has tidied up.")
+    ] = False,
+    policy: PolicyFlags,
+    following: Following,
+    reason: ReasonText = "",
+    connection: CallerOptions,
 ) -> None:
     """Go back to the former revision.
 
-    Only the pods that differ are replaced, the broken ones first. Cancel an open rollout first.
+    Only the pods that differ are replaced, the broken ones first. With --cancel-open this is the one command out
+    of a bad release. It never cancels a rollout that is going back already.
     """
 
     async def body() -> int:
         from steadyroll.cli import inputs, launch
+        from steadyroll.cli.undo import cancel_and_undo
 
-        return await launch.start(inputs.spec_of(target, connection, policy, undo=True), connection, following)
+        spec = inputs.spec_of(target, connection, policy, undo=True)
+        return await (cancel_and_undo if cancel_open else launch.start)(spec, connection, following, reason)
 
     run(body())
 
@@ -246,7 +260,8 @@ def release(
     *,
     steal_lease: StealLease = None,
     following: Following,
-    connection: ConnectionOptions,
+    reason: ReasonText = "",
+    connection: CallerOptions,
 ) -> None:
     """Hand a set that was taken over back to Kubernetes.
 
@@ -258,7 +273,7 @@ def release(
         from steadyroll.cli import inputs, launch
 
         spec = inputs.spec_of(target, connection, PolicyFlags(steal_lease=steal_lease), release=True)
-        return await launch.start(spec, connection, following)
+        return await launch.start(spec, connection, following, reason)
 
     run(body())
 
@@ -275,6 +290,27 @@ def list_rollouts(
     from steadyroll.cli import listing
 
     run(listing.list_rollouts(connection, everywhere=all_namespaces, closed=closed, output=output))
+
+
+@flat
+def history(
+    target: TargetName,
+    *,
+    rollout: Annotated[
+        str | None, Option(metavar="N|RUN_ID", help="The timeline of this rollout. 1 is the latest.")
+    ] = None,
+    everything: Annotated[bool, Option("--all", help="Show every event of a long timeline.")] = False,
+    output: Output = "text",
+    connection: ConnectionOptions,
+) -> None:
+    """Show past rollouts, and who did what, when and why.
+
+    The timeline is that of the latest rollout, and after an undo also that of the one that it reverted. It needs
+    Temporal alone, and no worker.
+    """
+    from steadyroll.cli import history
+
+    run(history.history(target, connection, rollout=rollout, everything=everything, output=output))
 
 
 @flat

@@ -6,12 +6,13 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from steadyroll.cli.options import ConnectionOptions
+from steadyroll.cli.options import CallerOptions, ConnectionOptions
 from steadyroll.client import Rollouts
 from steadyroll.kube.kubeconfig import UnusableFile, default_namespace
 from steadyroll.model.base import InputError, quoted, suggestion
 from steadyroll.model.durations import parse_duration
 from steadyroll.model.names import GroupName, Name, Namespace
+from steadyroll.model.origin import MAX_BY, checked
 from steadyroll.model.target import Kind, Target
 
 _KINDS: dict[str, Kind] = {
@@ -52,8 +53,9 @@ def duration_of(flag: str, text: str) -> timedelta:
 async def connect(connection: ConnectionOptions) -> Rollouts:
     if not connection.task_queue.strip():
         raise InputError("--task-queue: it is empty; give the worker's task queue")
+    by = checked("--by", connection.by or "", MAX_BY) if isinstance(connection, CallerOptions) else ""
     return await Rollouts.connect(
-        connection.task_queue, timeout=duration_of("--request-timeout", connection.request_timeout)
+        connection.task_queue, timeout=duration_of("--request-timeout", connection.request_timeout), by=by
     )
 
 

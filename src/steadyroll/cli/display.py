@@ -8,7 +8,7 @@ from math import ceil
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from steadyroll.cli.text import about, plain
+from steadyroll.cli.text import about, plain, when
 from steadyroll.core.messages import counted, listed
 from steadyroll.model.durations import format_duration
 from steadyroll.model.progress import Phase, PodState, Progress, SetProgress, VersionProgress, ZoneProgress
@@ -81,7 +81,7 @@ class Display:
         head = [self._title(), *self._bar(width, plain_only), _message(self.progress), *self._clock()]
         if self.notice:
             head.append(Text(plain(self.notice), "bold red"))
-        foot = list(self._remarks())
+        foot = [*self._origin(), *self._remarks()]
         parts = list(self._parts())
         body: list[Text] = []
         if parts:
@@ -141,6 +141,17 @@ class Display:
             times.append(f"Ended {age} ago." if progress.phase.closed else f"{progress.phase} for {age}.")
         if times:
             yield Text(" ".join(times), "dim")
+
+    def _origin(self) -> Iterator[Text]:
+        progress = self.progress
+        if progress.change:
+            yield Text.assemble(("Change: ", "dim"), plain(progress.change))
+        if progress.started_at:
+            by, note = (
+                f"{lead}{text}" if text else ""
+                for lead, text in ((", by ", progress.started_by), (": ", progress.note))
+            )
+            yield Text.assemble(("Started: ", "dim"), plain(when(progress.started_at, self.now) + by + note))
 
     def _remarks(self) -> Iterator[Text]:
         for each in self.progress.maintenance:

@@ -35,10 +35,10 @@ from steadyroll.model.worker_deployment_spec import Restart
 Begin = Callable[[Rollouts, Spec], Awaitable[Rollout]]
 
 
-async def start(spec: Spec, connection: ConnectionOptions, following: Following) -> ExitCode:
+async def start(spec: Spec, connection: ConnectionOptions, following: Following, reason: str = "") -> ExitCode:
     async def begin(rollouts: Rollouts, spec: Spec) -> Rollout:
-        rollout = await rollouts.start(spec)
-        _announce(rollout, "Attached to")
+        rollout = await rollouts.start(spec, reason=reason)
+        announce(rollout, "Attached to", reason)
         if spec.restart and not rollout.started_here:
             asked = (await rollout.progress()).restarted_at
             since = when(asked) if asked else f"{when(rollout.started_at)}, or earlier"
@@ -46,7 +46,7 @@ async def start(spec: Spec, connection: ConnectionOptions, following: Following)
             print_message(with_ways(f"Its restart was asked for {since}. Pods replaced since then stay.", again))
         return rollout
 
-    return await _launch(spec, connection, following, begin)
+    return await launch(spec, connection, following, begin)
 
 
 async def restart(
@@ -55,6 +55,7 @@ async def restart(
     following: Following,
     roles: Sequence[str] | None,
     build_ids: Sequence[str] | None,
+    reason: str = "",
 ) -> ExitCode:
     """An open rollout takes it as a signal, since attaching would spare the pods that it has replaced already."""
     if (roles or build_ids) and not isinstance(spec, WorkerDeploymentSpec):
@@ -62,14 +63,19 @@ async def restart(
     chosen = Restart.of({"roles": roles or None, "buildIds": build_ids or None}) if roles or build_ids else None
 
     async def begin(rollouts: Rollouts, spec: Spec) -> Rollout:
-        rollout = await (_restart_versions(rollouts, spec, chosen, connection) if chosen else rollouts.restart(spec))
-        _announce(rollout, "Sent the restart to")
+        if chosen:
+            rollout = await _restart_versions(rollouts, spec, chosen, connection, reason)
+        else:
+            rollout = await rollouts.restart(spec, reason=reason)
+        announce(rollout, "Sent the restart to")
         return rollout
 
-    return await _launch(spec, connection, following, begin, restarts=True)
+    return await launch(spec, connection, following, begin, restarts=True)
 
 
-async def _restart_versions(rollouts: Rollouts, spec: Spec, chosen: Restart, connection: ConnectionOptions) -> Rollout:
+async def _restart_versions(
+    rollouts: Rollouts, spec: Spec, chosen: Restart, connection: ConnectionOptions, reason: str
+) -> Rollout:
     with suppress(NotFoundError):
         if not (await rollouts.find(spec.target)).closed_at:
             rollout = await rollouts.start(spec)
@@ -79,19 +85,21 @@ async def _restart_versions(rollouts: Rollouts, spec: Spec, chosen: Restart, con
             ):
                 known = ", ".join(f"{each.build_id} ({each.role or 'no role'})" for each in versions[:10])
                 raise InputError(f"{spec.target} has no such version, so nothing was restarted. It has {known}.")
-            await rollout.restart(roles=chosen.roles, build_ids=chosen.build_ids)
+            await rollout.restart(roles=chosen.roles, build_ids=chosen.build_ids, reason=reason)
             return rollout
     way = with_ways("Start one first.", f"run: {command_for('start', spec.target, connection)}")
     way = await _in_the_way(rollouts, spec.target, connection) or way
     raise InputError(f"To restart chosen versions, {spec.target} needs an open rollout on this task queue. {way}")
 
 
-def _announce(rollout: Rollout, otherwise: str) -> None:
+def announce(rollout: Rollout, otherwise: str, reason: str = "") -> None:
+    """`reason` is one that only a new rollout would record."""
     verb = "Started" if rollout.started_here else otherwise
-    print_message(f"{verb} the rollout of {rollout.target} (workflow {rollout.workflow_id}).")
+    unused = " It keeps the reason that it was started with." * bool(reason and not rollout.started_here)
+    print_message(f"{verb} the rollout of {rollout.target} (workflow {rollout.workflow_id}).{unused}")
 
 
-async def _launch(
+async def launch(
     spec: Spec, connection: ConnectionOptions, following: Following, begin: Begin, *, restarts: bool = False
 ) -> ExitCode:
     if following.timeout is not None:

@@ -8,7 +8,7 @@ from steadyroll.cli.display import hidden_stall, phase_of
 from steadyroll.cli.failure import ExitCode
 from steadyroll.cli.options import ConnectionOptions
 from steadyroll.cli.screen import print_json
-from steadyroll.cli.text import about, plain, print_message
+from steadyroll.cli.text import about, columns, plain, print_message, shortened
 from steadyroll.client import NoWorkerError, Progress, Rollout
 
 _AT_ONCE = 20
@@ -32,11 +32,9 @@ async def list_rollouts(connection: ConnectionOptions, *, everywhere: bool, clos
     if output == "json":
         print_json([_document(*row) for row in rows])
     elif rows:
-        head = ("NAMESPACE", "TARGET", "PHASE", "REASON", "UPDATED", "SINCE")
+        head = ("NAMESPACE", "TARGET", "PHASE", "REASON", "UPDATED", "SINCE", "AGE", "BY", "CHANGE", "NOTE")
         table = [cells[0 if everywhere else 1 :] for cells in (head, *(_cells(*row) for row in rows))]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for cells in table:
-            print("   ".join(map(str.ljust, cells, widths)).rstrip())
+        print("\n".join(columns(table)))
     else:
         where = f"in namespace {namespace} " if namespace else ""
         queues = sorted({each.task_queue for each in await rollouts.elsewhere(namespace)}) if namespace else []
@@ -57,9 +55,10 @@ def _document(rollout: Rollout, progress: Progress | None) -> dict[str, object]:
 
 
 def _cells(rollout: Rollout, progress: Progress | None) -> tuple[str, ...]:
-    state = ("Unknown", "NoWorker", "-", "-")
+    state: tuple[str, ...] = ("Unknown", "NoWorker", *"-" * 6)
     if progress:
-        since = about(datetime.now(UTC) - progress.since) if progress.since else "-"
+        since, age = (about(datetime.now(UTC) - at) if at else "-" for at in (progress.since, progress.started_at))
+        origin = map(shortened, (progress.started_by, progress.change, progress.note))
         reason = f"{progress.reason},Stalled:{stall}" if (stall := hidden_stall(progress)) else progress.reason
-        state = (phase_of(progress), reason, f"{progress.updated}/{progress.total}", since)
+        state = (phase_of(progress), reason, f"{progress.updated}/{progress.total}", since, age, *origin)
     return tuple(map(plain, (rollout.target.namespace, str(rollout.target), *state)))

@@ -14,7 +14,7 @@ _TARGETS = "statefulset/NAME (or sts/NAME), group/NAME or workerdeployment/NAME.
 TargetName = Annotated[str, Argument(metavar="TARGET", help=_TARGETS)]
 TargetNameOrFile = Annotated[str | None, Argument(metavar="TARGET", help=f"{_TARGETS} Optional if -f names one.")]
 Output = Annotated[Literal["text", "json"], Option("--output", "-o", help="Output format.")]
-ReasonText = Annotated[str, Option(metavar="TEXT", help="For whoever looks at the rollout next.", show_default=False)]
+ReasonText = Annotated[str, Option(metavar="TEXT", help="Why, for the status and the history.", show_default=False)]
 Strict = Annotated[bool, Option("--strict", help="Exit 3 if skipped pods remain.")]
 StealLease = Annotated[bool | None, Option("--steal-lease", help="Displace a rollout that this Temporal cannot find.")]
 
@@ -34,6 +34,13 @@ class ConnectionOptions:
     kubeconfig: Annotated[str | None, _value("FILE", "Default: KUBECONFIG, else ~/.kube/config.")] = None
     task_queue: Annotated[str, _value("NAME", "The worker's task queue.")] = "steadyroll"
     request_timeout: Annotated[str, _value("DURATION", "How long Temporal or a worker may take to answer.")] = "15s"
+
+
+@dataclass(frozen=True)
+class CallerOptions(ConnectionOptions):
+    """For a command that starts or steers."""
+
+    by: Annotated[str | None, _value("NAME", "Who does this, for the history. Default: USER@HOST.")] = None
 
 
 @dataclass(frozen=True)

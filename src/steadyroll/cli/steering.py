@@ -112,20 +112,20 @@ async def resume(target: str, connection: ConnectionOptions, reason: str) -> Exi
     return ExitCode.FAILED if progress.reason == Reason.PAUSED_BY_ANNOTATION else ExitCode.OK
 
 
-async def configure(target: str, connection: ConnectionOptions, tuning: TuningFlags) -> ExitCode:
+async def configure(target: str, connection: ConnectionOptions, tuning: TuningFlags, reason: str = "") -> ExitCode:
     resource = target_of(target, connection).kind == "workerdeployment"
     model = WorkerDeploymentTuning if resource else spec.Tuning
     changes = parse_flags(model, "a WorkerDeployment" if resource else "a StatefulSet", fields_of(tuning))
     if not changes.given():
         raise InputError(f"Give any of {', '.join(map(flag_for, model.model_fields))}.")
-    rollout = await _find(target, connection, "configure", *_flags(**vars(tuning)))
+    rollout = await _find(target, connection, "configure", *_flags(**vars(tuning), reason=reason))
 
     async def configuring() -> Progress:
         before = None
         if resource:
             with suppress(NoWorkerError):
                 before = await rollout.progress()
-        progress = await rollout.configure(**changes.model_dump(mode="json"))
+        progress = await rollout.configure(reason=reason, **changes.model_dump(mode="json"))
         # Limits can be wrong together with those that the rollout has already. That pause outlasts their correction.
         if resource and refused("configure", progress):
             message = reworded(progress, rollout.target, connection).message
@@ -171,11 +171,15 @@ async def add_maintenance(
     return ExitCode.OK
 
 
-async def remove_maintenance(target: str, pods: Sequence[str], connection: ConnectionOptions) -> ExitCode:
+async def remove_maintenance(
+    target: str, pods: Sequence[str], connection: ConnectionOptions, reason: str = ""
+) -> ExitCode:
     asked = Maintenance.of(words(pods))
-    rollout = await _find(target, connection, "maintenance remove", *_as_names(target, asked, connection))
+    rollout = await _find(
+        target, connection, "maintenance remove", *_as_names(target, asked, connection), *_flags(reason=reason)
+    )
     progress = await _steered(
-        rollout.remove_maintenance(*asked.pods), "the rollout has taken note", rollout, connection
+        rollout.remove_maintenance(*asked.pods, reason=reason), "the rollout has taken note", rollout, connection
     )
     for each in progress.maintenance:
         if not (still := [pod for pod in _names(rollout.target, asked) if pod in each.pods]):
@@ -204,13 +208,13 @@ def _some(pods: Sequence[str]) -> str:
     return ", ".join(pods[:10]) + f" and {len(pods) - 10} more" * (len(pods) > 10)
 
 
-async def cancel(target: str, connection: ConnectionOptions) -> ExitCode:
-    rollout = await _find(target, connection, "cancel")
+async def cancel(target: str, connection: ConnectionOptions, reason: str = "") -> ExitCode:
+    rollout = await _find(target, connection, "cancel", *_flags(reason=reason))
     if ended := rollout.closed_at:
         print_message(f"The rollout had ended already, {when(ended)}.")
-    progress = await _patiently(rollout.cancel(), "the rollout has tidied up", rollout, connection)
+    progress = await _patiently(rollout.cancel(reason), "the rollout has tidied up", rollout, connection)
     if not ended and progress.reason in DISPLACED:
-        return await cancel(target, connection)
+        return await cancel(target, connection, reason)
     _report(rollout, progress, connection)
     if not ended and progress.phase is not Phase.CANCELLED:
         print_message("The rollout ended by itself before the cancellation took effect.")

@@ -1,6 +1,7 @@
 """Text for people. What comes from the cluster or from a signal must never act on a terminal."""
 
 import sys
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 
@@ -9,13 +10,24 @@ def plain(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
+def shortened(text: str | None, most: int = 40) -> str:
+    """For a cell of a table."""
+    text = plain(text or "-")
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["   ".join(map(str.ljust, cells, widths)).rstrip() for cells in rows]
+
+
 def print_message(message: str) -> None:
     """Messages go to stderr, so that stdout holds data alone."""
     print(plain(message), file=sys.stderr, flush=True)
 
 
-def when(moment: datetime) -> str:
-    return f"{about(datetime.now(UTC) - moment)} ago, at {moment.astimezone():%Y-%m-%d %H:%M:%S}"
+def when(moment: datetime, now: datetime | None = None) -> str:
+    return f"{about((now or datetime.now(UTC)) - moment)} ago, at {moment.astimezone():%Y-%m-%d %H:%M:%S}"
 
 
 def about(duration: timedelta) -> str:

@@ -10,6 +10,7 @@ from steadyroll.cli.inputs import flag_for
 from steadyroll.cli.options import ConnectionOptions
 from steadyroll.client import ConflictError, Progress, Target
 from steadyroll.model import keys
+from steadyroll.model.reasons import Reason
 from steadyroll.model.spec import Tuning
 from steadyroll.model.worker_deployment_spec import WorkerDeploymentTuning
 
@@ -44,6 +45,15 @@ _PHRASES = (
     ("later rollout or release does", "later rollout or release does", "to release it", "release"),
     ("an undo restores the rest", "an undo restores the rest", "to undo", "undo"),
     ("An undo takes back", "An undo takes back", "if that change is at fault", "undo"),
+)
+# The worker says this only of a release that it has found at fault.
+_BAD_RELEASE = "Fix or revert the template and it is replaced again"
+_FAILS_A_TEST = (
+    Reason.GATE_FAILING,
+    Reason.GATE_TIMEOUT,
+    Reason.CHECK_FAILING,
+    Reason.CHECK_TIMEOUT,
+    Reason.HOOK_TIMEOUT,
 )
 _FLAGS = {
     "with stealLease": "with --steal-lease",
@@ -92,7 +102,19 @@ def _reworded(text: str, progress: Progress, target: Target, connection: Connect
         if theirs in text and not (verb == "configure" and progress.phase.closed):
             text = text.replace(theirs, ours)
             ways.append(f"{purpose}: {command_for(verb, target, connection, *flags)}")
+    if _blames_the_release(text, progress):
+        flags = [] if progress.phase.closed else ["--cancel-open"]
+        ways.append(f"to go back: {command_for('undo', target, connection, *flags)}")
     return with_ways(with_flags(text), *ways)
+
+
+def _blames_the_release(text: str, progress: Progress) -> bool:
+    """A restart has no release to go back from, and a test that fails before any removal says nothing against one."""
+    if progress.phase.closed and progress.reason != Reason.FAILED_ON_STALL:
+        return False
+    failing = progress.reason in (*_FAILS_A_TEST, Reason.FAILED_ON_STALL) and text == progress.message
+    only_restarts = progress.restarted_at and progress.change in (None, "restart")
+    return _BAD_RELEASE in text or bool(failing and progress.replaced and not only_restarts)
 
 
 def _lifting(text: str, target: Target, connection: ConnectionOptions) -> Iterator[str]:
@@ -135,9 +157,12 @@ def conflict(error: ConflictError, asked: dict[str, object], target: Target, con
     if "uid" in fields:
         cause = "for an object with another UID: it was created again, or this task queue serves another cluster"
         return with_ways(f"{opened} {cause}. Check --context and --task-queue.", follow)
-    if action := next((each for each in ("undo", "release") if fields.get(each)), None):
-        again = f"then: {command_for(action, target, connection)}"
-        return with_ways(f"{opened}, which must end before {action} can start.", cancel, again)
+    if fields.get("undo"):
+        both = f"to cancel it and undo: {command_for('undo', target, connection, '--cancel-open')}"
+        return with_ways(f"{opened}, which must end before undo can start.", both)
+    if fields.get("release"):
+        again = f"then: {command_for('release', target, connection)}"
+        return with_ways(f"{opened}, which must end before release can start.", cancel, again)
     if "release" in fields:
         return with_ways(
             f"{opened} that is a release, and removes no pod. Try again once it has ended.", follow, cancel

@@ -13,6 +13,7 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
+from steadyroll.client._caller import default_caller, with_identity
 from steadyroll.client._errors import NoWorkerError, UnreachableError
 from steadyroll.temporal_codec import WAY_OUT, CodecError
 from steadyroll.temporal_settings import described, proxy_failure
@@ -28,6 +29,13 @@ class Queue:
     temporal: Client
     name: str
     timeout: timedelta
+    # Who starts and steers, if not the default.
+    by: str = ""
+
+    @property
+    def sender(self) -> Client:
+        """Temporal records its identity with each start, signal and cancellation."""
+        return with_identity(self.temporal, self.by or default_caller(self.temporal))
 
     @property
     def address(self) -> str:
@@ -81,7 +89,11 @@ def decoding() -> Iterator[None]:
     except KeyError as error:
         if "Unknown payload encoding" not in str(error):
             raise
-        raise UnreachableError(f"A rollout's payloads need the codec that its worker has. {WAY_OUT}.") from error
+        raise needs_codec() from error
+
+
+def needs_codec() -> UnreachableError:
+    return UnreachableError(f"A rollout's payloads need the codec that its worker has. {WAY_OUT}.")
 
 
 def no_temporal(address: str, error: Exception) -> UnreachableError:

@@ -4,8 +4,8 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from typing import Self
 
 from temporalio.client import (
@@ -20,11 +20,14 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
 from steadyroll.client._errors import ClosedError, ConflictError, NoWorkerError, UnreachableError
+from steadyroll.client._events import Events
 from steadyroll.client._queue import POLL, Queue, decoding, no_temporal
 from steadyroll.core.ledger import ATTEMPT_DEADLINE, LANDING
 from steadyroll.core.windows import unknown_zone
+from steadyroll.history.payloads import origin_of
 from steadyroll.model.base import Input, InputError, quoted
 from steadyroll.model.names import pod_names
+from steadyroll.model.origin import MAX_REASON, checked
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import Reason
 from steadyroll.model.signals import Maintenance, Note
@@ -51,6 +54,7 @@ class Rollout:
     closed_at: datetime | None = None
     # False if `start` attached to it.
     started_here: bool = False
+    _origin: dict[str, object] | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def _of(cls, queue: Queue, target: Target, run: WorkflowExecution) -> Self:
@@ -63,6 +67,19 @@ class Rollout:
 
     async def progress(self) -> Progress:
         """An open rollout needs a live worker to answer."""
+        progress = await self._progress()
+        if progress.started_by:
+            return progress
+        # A workflow cannot see the identity of whoever started it without a memo, and a worker of 0.1.0 reads no memo.
+        if self._origin is None:
+            events, self._origin = Events(self._queue, self.workflow_id), {}
+            with suppress(UnreachableError):
+                if start := await events.first(self._first_run):
+                    by, note = origin_of((await events.decoded([start]))[0].workflow_execution_started_event_attributes)
+                    self._origin = {"started_at": start.event_time.ToDatetime(UTC), "started_by": by, "note": note}
+        return progress.but(**self._origin)
+
+    async def _progress(self) -> Progress:
         async with self._queue.asking():
             status = await self._status()
             if status in (Status.COMPLETED, Status.FAILED):
@@ -107,13 +124,13 @@ class Rollout:
         progress = await self._steer("add_maintenance", asked, lambda now: names.isdisjoint(now.in_flight))
         return _knowing(names, progress)
 
-    async def remove_maintenance(self, *pods: int | str) -> Progress:
+    async def remove_maintenance(self, *pods: int | str, reason: str = "") -> Progress:
         """It does not lift maintenance that comes from an annotation or an owner."""
-        asked = Maintenance.of(pods)
+        asked = Maintenance.of({"pods": pods, "reason": reason or None})
         names = self._pod_names(asked)
         return _knowing(names, await self._steer("remove_maintenance", asked))
 
-    async def configure(self, **settings: object) -> Progress:
+    async def configure(self, *, reason: str = "", **settings: object) -> Progress:
         """Takes `delay`, `max_unavailable`, `ready_timeout`, `removal`, `windows`, or a WorkerDeployment's limits."""
         model = WorkerDeploymentTuning if self.target.kind == "workerdeployment" else Tuning
         if not (changes := model.parse(settings)).given():
@@ -126,15 +143,18 @@ class Rollout:
                 f"The worker on task queue {self.task_queue} is too old for windows, so nothing was sent. Upgrade it "
                 "to 0.2.0 or later."
             )
-        return await self._steer("configure", changes)
+        return await self._steer("configure", changes, reason=await self._if_understood("configure", reason))
 
-    async def restart(self, *, roles: Sequence[str] | None = None, build_ids: Sequence[str] | None = None) -> Progress:
+    async def restart(
+        self, *, roles: Sequence[str] | None = None, build_ids: Sequence[str] | None = None, reason: str = ""
+    ) -> Progress:
         """Has each pod that exists now replaced once more; of a WorkerDeployment, the current version or these.
 
         `ClosedError` means that the rollout ended without taking the request.
         """
         if self.target.kind == "workerdeployment":
-            progress = await self._steer("restart", Restart.of({"roles": roles, "buildIds": build_ids}))
+            chosen = Restart.of({"roles": roles, "buildIds": build_ids})
+            progress = await self._steer("restart", chosen, reason=await self._if_understood("restart", reason))
             if progress.phase.closed:
                 raise self._closed()
             if refused("restart", progress):
@@ -142,16 +162,27 @@ class Rollout:
             return progress
         if roles is not None or build_ids is not None:
             raise InputError(f"{self.target} has no roles or build IDs; restart it without them")
-        before = await self._able_to_restart()
+        note, before = Note.of(reason or None), await self._able_to_restart()
         # A rollout that is closing looks open for a moment, and takes no signal.
         progress = await self._steer(
-            "restart", Input(), lambda now: now.restarted_at != before.restarted_at or refused("restart", now)
+            "restart", note, lambda now: now.restarted_at != before.restarted_at or refused("restart", now)
         )
         if progress.restarted_at != before.restarted_at:
             return progress
         if progress.phase.closed:
             raise self._closed()
         raise ConflictError(f"The rollout of {self.target} did not take the restart. {progress.message}")
+
+    async def _if_understood(self, signal: str, reason: str) -> str:
+        """A worker of 0.1.0 would pause on a reason in this signal."""
+        if not (reason := checked("reason", reason, MAX_REASON)):
+            return ""
+        if (progress := await self.progress()).worker_version is None and not progress.phase.closed:
+            raise ConflictError(
+                f"The worker on task queue {self.task_queue} is too old to take a reason with {signal}, so nothing was "
+                "sent. Leave out the reason, or upgrade the worker to 0.2.0 or later."
+            )
+        return reason
 
     async def _able_to_restart(self) -> Progress:
         """A signal that the rollout refuses would pause it, so none is sent."""
@@ -170,13 +201,18 @@ class Rollout:
             raise ConflictError(message, ["release"])
         return progress
 
-    async def cancel(self) -> Progress:
+    async def cancel(self, reason: str = "") -> Progress:
         """Returns once the rollout has tidied up and closed, which may mean waiting for a pod that it owes."""
+        reason = checked("reason", reason, MAX_REASON)
         async with self._queue.asking():
             if await self._status() is Status.RUNNING:
                 with suppress(ClosedError):
                     async with self._unless_closed():
-                        await self._queue.temporal.get_workflow_handle(self.workflow_id).cancel()
+                        # Never a later rollout under the same ID.
+                        own = self._queue.sender.get_workflow_handle(
+                            self.workflow_id, first_execution_run_id=self._first_run
+                        )
+                        await own.cancel(reason=reason)
         with _delivered("cancellation"):
             while not (progress := await self.progress()).phase.closed or not self.closed_at:
                 await asyncio.sleep(4 * POLL)
@@ -223,13 +259,15 @@ class Rollout:
                 await self._status()
             raise self._queue.no_worker() from error
 
-    async def _steer(self, name: str, payload: Input, holds: Callable[[Progress], bool] = lambda _: True) -> Progress:
+    async def _steer(
+        self, name: str, payload: Input, holds: Callable[[Progress], bool] = lambda _: True, reason: str = ""
+    ) -> Progress:
         # The signal goes first: it needs no worker, and Temporal keeps it for the next one.
         async with self._queue.asking(), self._unless_closed():
             if await self._status() is not Status.RUNNING:
                 raise self._closed()
-            handle = self._queue.temporal.get_workflow_handle(self.workflow_id)
-            await handle.signal(name, payload.model_dump(mode="json"))
+            handle = self._queue.sender.get_workflow_handle(self.workflow_id)
+            await handle.signal(name, payload.model_dump(mode="json") | ({"reason": reason} if reason else {}))
         deadline = time.monotonic() + (self._queue.timeout + ATTEMPT_DEADLINE + LANDING).total_seconds()
         with _delivered(f"signal {name}"):
             while not (progress := await self.progress()).phase.closed:

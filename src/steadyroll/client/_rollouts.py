@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Self
@@ -16,6 +15,10 @@ from steadyroll.client._errors import ClosedError, ConflictError, NotFoundError,
 from steadyroll.client._input import Spec, conflicts
 from steadyroll.client._queue import POLL, Queue, decoding, no_temporal
 from steadyroll.client._rollout import Rollout
+from steadyroll.client._undo import Canceller
+from steadyroll.model.base import InputError
+from steadyroll.model.origin import BY_MEMO, MAX_BY, MAX_REASON, REASON_MEMO, checked
+from steadyroll.model.spec import StatefulSetSpec
 from steadyroll.model.target import DEFAULT_TASK_QUEUE, MEMO_KEY, Target
 from steadyroll.model.worker_deployment_spec import WorkerDeploymentSpec
 from steadyroll.temporal_codec import configured_codec, with_codec
@@ -26,61 +29,101 @@ _SETS, _WORKER_DEPLOYMENTS = "StatefulSetRollout", "WorkerDeploymentRollout"
 
 
 class Rollouts:
-    """The rollouts of one task queue, and so of one cluster. `timeout` is for each answer of Temporal or a worker."""
+    """The rollouts of one task queue, and so of one cluster. `timeout` is for each answer of Temporal or a worker.
 
-    def __init__(self, temporal: Client, task_queue: str = DEFAULT_TASK_QUEUE, timeout: timedelta = _TIMEOUT) -> None:
+    `by` is recorded as who starts and steers: by default the client's identity if it was given one, else user@host.
+    """
+
+    def __init__(
+        self, temporal: Client, task_queue: str = DEFAULT_TASK_QUEUE, timeout: timedelta = _TIMEOUT, *, by: str = ""
+    ) -> None:
         self.temporal, self.task_queue, self.timeout = temporal, task_queue, timeout
-        self._queue = Queue(temporal, task_queue, timeout)
+        self._queue = Queue(temporal, task_queue, timeout, checked("by", by, MAX_BY))
 
     @classmethod
     async def connect(
-        cls, task_queue: str = DEFAULT_TASK_QUEUE, *, timeout: timedelta = _TIMEOUT, codec: PayloadCodec | None = None
+        cls,
+        task_queue: str = DEFAULT_TASK_QUEUE,
+        *,
+        timeout: timedelta = _TIMEOUT,
+        codec: PayloadCodec | None = None,
+        by: str = "",
     ) -> Self:
         """By `TEMPORAL_ADDRESS` and the rest, or a profile, as the `temporal` command does. `codec` wins over those."""
         settings = temporal_settings()
         converter = with_codec(DataConverter.default, codec or configured_codec(settings.get("namespace", "default")))
         try:
             async with asyncio.timeout(timeout.total_seconds()):
-                return cls(await Client.connect(**settings, data_converter=converter), task_queue, timeout)
+                temporal = await Client.connect(**settings, data_converter=converter)
         except (RuntimeError, ValueError, TimeoutError) as error:
             address = described(settings["target_host"], settings.get("http_connect_proxy_config"))
             raise no_temporal(address, error) from error
+        return cls(temporal, task_queue, timeout, by=by)
 
-    async def start(self, spec: Spec) -> Rollout:
+    async def start(self, spec: Spec, *, reason: str = "") -> Rollout:
         """Starts a rollout, or attaches to the target's open one if `spec` asks for nothing else.
 
         Without a worker nothing is started, since it would begin unwatched whenever one came.
         """
-        return await self._start(spec, spec)
+        return await self._start(spec, spec, reason)
 
-    async def restart(self, spec: Spec) -> Rollout:
+    async def restart(self, spec: Spec, *, reason: str = "") -> Rollout:
         """A rollout that replaces each pod that exists now: the open one, told to do so, or else a new one."""
         given = {key: value for key, value in spec.model_dump(mode="json").items() if key != "restart"}
         anew, alike = type(spec).parse({**given, "restart": True}), type(spec).parse(given)
-        while not (rollout := await self._start(anew, alike)).started_here:
+        while not (rollout := await self._start(anew, alike, reason)).started_here:
             try:
-                await rollout.restart()
+                await rollout.restart(reason=reason)
                 break
             except ClosedError:
                 await rollout.result()
         return rollout
 
-    async def _start(self, spec: Spec, alike: Spec) -> Rollout:
-        """Starts `spec`, or attaches to a rollout that agrees with `alike`."""
+    async def undo(self, spec: StatefulSetSpec, *, cancel_open: bool = False, reason: str = "") -> Rollout:
+        """Goes back to the former revision. `cancel_open` first cancels the open rollout, unless that goes back too."""
+        if not isinstance(spec, StatefulSetSpec):
+            raise InputError(f"{spec.target} has no revisions to undo")
+        spec = StatefulSetSpec.parse({**spec.model_dump(mode="json"), "undo": True})
+        if not cancel_open:
+            return await self.start(spec, reason=reason)
+        return await self._undo(Canceller(spec, reason, lambda _: None))
+
+    async def _undo(self, canceller: Canceller) -> Rollout:
+        reason = checked("reason", canceller.reason, MAX_REASON)
         await self.workers()
-        workflow_id = spec.target.workflow_id(self.task_queue)
+        while True:
+            rollout = await self._open(canceller.spec.target)
+            if rollout and not await canceller.clear(rollout):
+                return await self.start(canceller.spec, reason=reason)
+            # The watcher, or a person, may come first.
+            if not rollout and (started := await self._start_new(canceller.spec, reason)):
+                return started
+            await asyncio.sleep(POLL)
+
+    async def _start_new(self, spec: Spec, reason: str) -> Rollout | None:
+        """None if the target's usual workflow ID is in use."""
+        workflow_id, sender = spec.target.workflow_id(self.task_queue), self._queue.sender
+        try:
+            async with self._queue.asking():
+                handle = await sender.start_workflow(
+                    _WORKER_DEPLOYMENTS if isinstance(spec, WorkerDeploymentSpec) else _SETS,
+                    spec.model_dump(mode="json"),
+                    id=workflow_id,
+                    task_queue=self.task_queue,
+                    memo={MEMO_KEY: workflow_id, BY_MEMO: sender.identity} | ({REASON_MEMO: reason} if reason else {}),
+                )
+        except WorkflowAlreadyStartedError:
+            return None
+        run = handle.result_run_id or ""
+        return Rollout(self._queue, spec.target, workflow_id, run, run, datetime.now(UTC), started_here=True)
+
+    async def _start(self, spec: Spec, alike: Spec, reason: str) -> Rollout:
+        """Starts `spec`, or attaches to a rollout that agrees with `alike`."""
+        reason = checked("reason", reason, MAX_REASON)
+        await self.workers()
         while (rollout := await self._open(spec.target)) is None:
-            with suppress(WorkflowAlreadyStartedError):
-                async with self._queue.asking():
-                    handle = await self.temporal.start_workflow(
-                        _WORKER_DEPLOYMENTS if isinstance(spec, WorkerDeploymentSpec) else _SETS,
-                        spec.model_dump(mode="json"),
-                        id=workflow_id,
-                        task_queue=self.task_queue,
-                        memo={MEMO_KEY: workflow_id},
-                    )
-                run = handle.result_run_id or ""
-                return Rollout(self._queue, spec.target, workflow_id, run, run, datetime.now(UTC), started_here=True)
+            if started := await self._start_new(spec, reason):
+                return started
             await asyncio.sleep(POLL)
         if others := await conflicts(alike, await rollout._input(), rollout.progress):
             raise ConflictError(

@@ -66,8 +66,7 @@ async def test_restart_replaces_what_an_open_restart_has_replaced_already(cli, c
         cli("start", "sts/cache", "--restart", "--detach"), cli("undo", "sts/cache", exits=2)
     )
     assert "Its restart was asked for " in attached.stderr
-    assert "To cancel it: steadyroll cancel statefulset/cache" in undo.stderr
-    assert last_command(undo.stderr)[0] == "undo"
+    assert last_command(undo.stderr)[:3] == ["undo", "statefulset/cache", "--cancel-open"]
 
     restarting = cli.background("restart", "sts/cache")
     await restarting.says("Paused (Checkpoint)")

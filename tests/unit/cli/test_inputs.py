@@ -20,8 +20,8 @@ def sent(target="sts/cache", connection=PROD, images=None, **flags):
 
 def test_every_input_field_has_a_flag():
     fields = {*StatefulSetSpec.model_fields, *WorkerDeploymentSpec.model_fields}
-    # The target gives the first two, other flags the next two, a file or the annotation two more, the watcher the last.
-    without_flag = {"name", "group", "gates", "leader", "checks", "hooks", "auto"}
+    # By pairs: from the target, from other flags, from a file or the annotation, and from steadyroll itself.
+    without_flag = {"name", "group", "gates", "leader", "checks", "hooks", "auto", "undo_only"}
     assert fields - set(inspect.signature(commands.start).parameters) == without_flag
     assert sent(leader_selector="role=primary")["leader"] == {"selector": "role=primary"}
 

@@ -41,6 +41,7 @@ def test_a_message_ends_on_what_to_type(theirs, ours):
         ({"delay": "5s"}, "configure statefulset/cache --delay 5s"),
         ({"maintenance": [1, 3]}, "maintenance add statefulset/cache 1 3"),
         ({"restart": True}, "restart statefulset/cache"),
+        ({"undo": True}, "undo statefulset/cache --cancel-open"),
         ({"release": True}, "release statefulset/cache"),
         ({"delay": "5s", "order": "ascending"}, "cancel statefulset/cache"),
     ],
@@ -51,6 +52,28 @@ def test_a_conflict_ends_on_what_to_type(asked, command):
     )
 
 
+STALL = "cache-2 is still not Ready. Fix or revert the template and it is replaced again."
+
+
+@pytest.mark.parametrize(
+    ("fields", "offer"),
+    [
+        ({"phase": "Stalled", "reason": "ReadyTimeout", "message": STALL}, "undo statefulset/cache --cancel-open"),
+        ({"phase": "Paused", "reason": "Paused", "warnings": [STALL]}, "undo statefulset/cache --cancel-open"),
+        ({"phase": "Blocked", "reason": "GateFailing", "replaced": 1}, "undo statefulset/cache --cancel-open"),
+        ({"phase": "Stalled", "reason": "CheckTimeout", "replaced": 1}, "undo statefulset/cache --cancel-open"),
+        ({"phase": "Failed", "reason": "FailedOnStall", "message": STALL}, "undo statefulset/cache"),
+        ({"phase": "Stalled", "reason": "GateTimeout", "replaced": 0}, None),
+        ({"phase": "Stalled", "reason": "GateTimeout", "replaced": 1, "restarted_at": "2030-01-01T00:00:00Z"}, None),
+        ({"phase": "RolledBack", "reason": "RolledBack", "message": STALL}, None),
+    ],
+)
+def test_only_a_bad_release_is_offered_an_undo(fields, offer):
+    shown = wording.reworded(progress(**fields), TARGET, CONNECTION)
+    texts = (shown.message, *shown.warnings)
+    assert [text.rpartition("steadyroll ")[2] for text in texts if "undo" in text] == [f"{offer} {THERE}"] * bool(offer)
+
+
 def test_the_worker_still_uses_the_words_that_are_translated():
     root = Path(steadyroll.__file__).parent
     files = [
@@ -58,5 +81,5 @@ def test_the_worker_still_uses_the_words_that_are_translated():
     ]
     nodes = [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
     texts = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
-    phrases = [wording._RESUME, *wording._FLAGS, *(each[0] for each in wording._PHRASES)]
+    phrases = [wording._RESUME, wording._BAD_RELEASE, *wording._FLAGS, *(each[0] for each in wording._PHRASES)]
     assert [each for each in phrases if each.strip() not in texts] == []
