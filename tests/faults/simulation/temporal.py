@@ -381,6 +381,7 @@ _STARTS = ("start_activity", "execute_activity", "start_local_activity", "execut
 _WORKFLOW = {
     **{name: _of_run(name) for name in (*_CALLS, *_STARTS)},
     "patched": lambda _: True,
+    "instance": lambda: Run.current.instance,
     "memo": dict,
     "upsert_memo": _nothing,
     "set_current_details": _nothing,
