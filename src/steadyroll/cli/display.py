@@ -34,7 +34,7 @@ _COLOURS = {
 _BEFORE_A_REMOVAL = (Reason.DELAY, Reason.SET_DELAY, Reason.OUTSIDE_WINDOW)
 _WIDEST = 120
 _MOST_ROWS = 24
-_MOST_ZONES = 8
+_MOST_ZONES = 12
 
 
 def phase_of(progress: Progress) -> str:
@@ -82,20 +82,21 @@ class Display:
         if self.notice:
             head.append(Text(plain(self.notice), "bold red"))
         foot = [*self._origin(), *self._remarks()]
-        parts = list(self._parts())
+        parts = list(self._parts((options.size.height - 9 - len(foot)) // 3 if console.is_terminal else _MOST_ZONES))
         body: list[Text] = []
         if parts:
             legend = _legend("".join(pods for _, pods, _ in parts), width, plain_only)
             fixed = [*head, *foot, *legend, *(title for title, _, _ in parts)]
             room = options.size.height - 3 - sum(len(each.wrap(console, options.max_width)) for each in fixed)
-            rows = max(1, min(room if console.is_terminal else _MOST_ROWS, _MOST_ROWS) // len(parts))
+            grids = max(1, sum(bool(pods) for _, pods, _ in parts))
+            rows = max(1, min(room if console.is_terminal else _MOST_ROWS, _MOST_ROWS) // grids)
             body.append(Text())
             for title, pods, ordinals in parts:
                 body += [title, *_grid(pods, ordinals, width, rows, plain_only)]
             body += legend
         yield from (*head, *body, *([Text(), *foot] if foot else []))
 
-    def _parts(self) -> Iterator[tuple[Text, str, Sequence[int]]]:
+    def _parts(self, most_zones: int) -> Iterator[tuple[Text, str, Sequence[int]]]:
         """Each grid's title, the states of its pods, and their ordinals."""
         progress = self.progress
         # No delay is waited for after the end, so no pod is shown as serving one.
@@ -103,7 +104,7 @@ class Display:
         for each in progress.sets:
             pods, first = each.pods.replace(PodState.WARMING, warming), each.first_ordinal
             zones = [zone for zone in progress.zones if zone.set == each.name]
-            by_zone = 0 < len(zones) <= _MOST_ZONES
+            by_zone = 0 < len(zones) <= most_zones
             yield (
                 _set_title(each, progress.leader, len(zones)),
                 "" if by_zone else pods,

@@ -33,6 +33,13 @@ def drawn(shown, width=80, height=24, encoding="utf-8"):
     return file.buffer.getvalue().decode()
 
 
+def test_it_says_who_started_the_rollout_and_why_as_plain_text():
+    origin = {"started_at": NOW - timedelta(minutes=5), "started_by": "ci\r", "note": "[red]42\x1b[2J"}
+    text = drawn(progress(change="main: app:v1 -> app:v2", **origin), width=120)
+    assert "Change: main: app:v1 -> app:v2\nStarted: 5m ago, at " in text
+    assert text.endswith(", by ci\\r: [red]42\\x1b[2J\n")
+
+
 def test_a_small_set_shows_each_ordinal_and_the_countdown():
     text = drawn(progress("mowU", first=8, next_at=NOW + timedelta(seconds=11.2), eta=NOW + timedelta(seconds=250)))
     assert "   8  9 10 11\n   M  ○  ◐  ●\n" in text

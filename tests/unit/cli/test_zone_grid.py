@@ -20,7 +20,7 @@ def test_the_grid_is_grouped_by_zone():
     assert " zone not known  1/2, maxUnavailable 2\n  2 5\n  ✗ ○\n" in text
 
 
-@pytest.mark.parametrize(("pods", "zones"), [(9, 3), (30, 8), (1000, 3), (1000, 500)])
+@pytest.mark.parametrize(("pods", "zones"), [(9, 3), (30, 8), (1000, 3), (1000, 5), (1000, 8), (1000, 500)])
 def test_any_number_of_zones_fits_the_terminal_and_hides_no_pod_that_is_down(pods, zones):
     text = drawn(in_zones(progress("x" + "o" * (pods - 1)), [f"z{each}" for each in range(zones)]))
     assert len(text.splitlines()) <= 24
