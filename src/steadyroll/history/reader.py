@@ -135,6 +135,9 @@ class Reader:
     def signalled(self, name: str) -> None:
         """The signal has its event already."""
 
+    def closing(self) -> None:
+        """The end is the next event."""
+
     def add(self, kind: str, message: str, *, at: datetime | None = None, **fields: object) -> None:
         self._events.append(Event.model_validate({"at": at or self.now, "kind": kind, "message": message, **fields}))
 
@@ -364,11 +367,13 @@ class Reader:
         for initiated_id in list(self._children):
             self._end_child(initiated_id, "was still running")
         self.end_wait()
+        self.closing()
         self._closed_at, self._killed = self.now, how
         self.add("ended", f"{how} without tidying up", by=by, note=note, reason=how)
 
     def _close(self, result: Progress) -> None:
         self.end_wait()
+        self.closing()
         self._closed_at, self.progress = self.now, result
         for warning in result.warnings:
             self.add("warning", f"Warning: {warning}")

@@ -120,6 +120,10 @@ class StatefulSetReader(Reader):
     def signalled(self, name: str) -> None:
         self._lifted_by_signal |= name == "remove_maintenance"
 
+    def closing(self) -> None:
+        if away := [pod for pod, removal in self._away.items() if not removal.ready]:
+            self.add("warning", f"Removed, and not seen Ready before the end: {listed(away)}")
+
     def activity_ended(self, activity: Activity, result: Payloads | None) -> None:
         match activity.type:
             case "delete_pods":

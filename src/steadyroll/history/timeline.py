@@ -55,9 +55,10 @@ class Overview(Frozen):
         return isinstance(self.input, dict) and self.input.get(field) not in (None, False, "false", {})
 
     def reverts(self, earlier: "Overview") -> bool:
-        """An undo that has yet to find its revision, or that finishes another's work, names none."""
-        reverted = earlier.rolled_to & self.went_back_from if self.went_back_from else earlier.rolled_to
-        return self.asked_for("undo") and bool(reverted)
+        if self.went_back_from:
+            return bool(earlier.rolled_to & self.went_back_from)
+        # It has yet to find its revision, or it finishes the work of another that went back.
+        return bool(earlier.rolled_to) and (self.going_back or not self.closed_at)
 
 
 class Timeline(Overview):

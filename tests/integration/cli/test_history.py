@@ -51,7 +51,7 @@ async def test_after_an_incident_the_history_alone_tells_who_did_what_when_and_w
     cli, began = lone_cli, datetime.now(UTC)
     await cluster.make_set("cache", 3)
     async with Receiver() as receiver:
-        worker = await start_worker("--notify-file", receiver.file_in(cluster.folder))
+        worker = await start_worker("--notify-file", receiver.file_in(cluster.folder), "--notify-on", "stalled")
         release = [
             "--image",
             "main=app:crash",
