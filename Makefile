@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # What users install and upgrade from. These tests start sandboxes and releases of their own, which takes minutes.
 DELIVERY := $(addprefix tests/integration/,deploy cli/test_servers.py sandbox/test_lifecycle.py \
-	test_compatibility.py worker_deployment/test_released_worker.py)
+	test_compatibility.py worker_deployment/test_released_worker.py waves/test_clusters.py)
 
 .PHONY: demo test test-delivery test-node node lint bench bench-databases chaos simulate histories manifests docs alerts image-steps checkout
 

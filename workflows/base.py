@@ -16,6 +16,7 @@ from temporalio.exceptions import ActivityError, ApplicationError
 
 from steadyroll.core.activity_types import RELEASE_LEASE, BaseDecision, PublishedStatus, ReleaseLeaseInput
 from steadyroll.core.ledger import Refusal, restamped
+from steadyroll.core.parent import is_parents_note, is_parents_pause
 from steadyroll.core.state import BaseState, PauseRequest
 from steadyroll.core.status import RolloutStatus
 from steadyroll.core.steps import Done, Sleep
@@ -254,6 +255,8 @@ class BaseRollout(Generic[S]):
     def pause(self, *args: object) -> None:
         def paused(payload: object) -> S:
             reason = Note.of(payload).reason.rstrip(".")
+            if _is_from_parent(reason) and self._has_own_pause():
+                return self.state
             return self.state.but(
                 pause_request=PauseRequest.by(f"Paused: {reason}." if reason else "Paused by signal.")
             )
@@ -263,10 +266,15 @@ class BaseRollout(Generic[S]):
     @workflow.signal(description="Go on. Payload: none, or a reason.")
     def resume(self, *args: object) -> None:
         def resumed(payload: object) -> S:
-            Note.of(payload)
+            if _is_from_parent(Note.of(payload).reason):
+                return self.state if self._has_own_pause() else self.state.but(pause_request=None)
             return self.state.but(pause_request=None, resumed=True)
 
         self.handle_signal("resume", args, resumed)
+
+    def _has_own_pause(self) -> bool:
+        """A checkpoint, or a person's pause. A `WaveRollout` neither replaces nor lifts it."""
+        return self.state.pause_request is not None and not is_parents_pause(self.state.pause_request.message)
 
     @workflow.signal(dynamic=True)
     def unknown_signal(self, name: str, args: Sequence[RawValue]) -> None:
@@ -303,6 +311,10 @@ class BaseRollout(Generic[S]):
         if not pause_request and self.state.resumed and progress.reason in _LIFTED_BY_RESUME:
             return _anticipated(progress, Phase.ROLLING, Reason.RESUMING, "Resuming.")
         return progress
+
+
+def _is_from_parent(reason: str) -> bool:
+    return workflow.info().parent is not None and is_parents_note(reason)
 
 
 def _anticipated(progress: Progress, phase: Phase, reason: str, message: str) -> Progress:

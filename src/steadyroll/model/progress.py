@@ -111,6 +111,28 @@ class MaintenanceProgress(Frozen):
     until: datetime | None = None
 
 
+class TargetProgress(Frozen):
+    """One target of a wave. `docs/waves.md` describes every field."""
+
+    task_queue: str
+    namespace: str
+    target: str
+    # None until its rollout has started.
+    phase: Phase | None = None
+    reason: str = ""
+    message: str = ""
+    total: int = 0
+    updated: int = 0
+    # The fields above are about its undo.
+    undo: bool = False
+
+
+class WaveProgress(Frozen):
+    approve: bool
+    soak: Duration
+    targets: tuple[TargetProgress, ...]
+
+
 class Progress(Frozen):
     phase: Phase
     # A string, not the enum: a client must be able to read the reasons of a later release.
@@ -145,5 +167,8 @@ class Progress(Frozen):
     note: str | None = None
     # For people, such as `main: app:v1 -> app:v2` or `restart`.
     change: str | None = None
+    # The present wave, from 1.
+    wave: int | None = None
+    waves: tuple[WaveProgress, ...] = ()
     # None from a worker before 0.2.0.
     worker_version: str | None = None

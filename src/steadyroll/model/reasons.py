@@ -49,11 +49,15 @@ class Reason(StrEnum):
         "It writes limits to a version's Deployment, which restarts no pod.",
     )
     RESTARTING = "Restarting", Phase.ROLLING, "Kubernetes replaces one version's pods."
+    ROLLING_WAVE = "RollingWave", Phase.ROLLING, "It waits for the targets of a wave."
+    SOAK = "Soak", Phase.ROLLING, "It waits for a wave's `soak`, until `nextAt`."
+    STOPPING_TARGETS = "StoppingTargets", Phase.ROLLING, "Some targets of a wave have yet to pause, or to tidy up."
 
     PAUSED = "Paused", Phase.PAUSED
     PAUSED_BY_ANNOTATION = "PausedByAnnotation", Phase.PAUSED
     CHECKPOINT = "Checkpoint", Phase.PAUSED
     BAD_SIGNAL = "BadSignal", Phase.PAUSED
+    AWAITING_APPROVAL = "AwaitingApproval", Phase.PAUSED
 
     POD_UNAVAILABLE = "PodUnavailable", Phase.BLOCKED
     OTHER_SET_UNAVAILABLE = "OtherSetUnavailable", Phase.BLOCKED
@@ -78,6 +82,9 @@ class Reason(StrEnum):
     LIMIT_CONTESTED = "LimitContested", Phase.BLOCKED
     LIMIT_UNUSABLE = "LimitUnusable", Phase.BLOCKED
     DEPLOYMENT_PAUSED = "DeploymentPaused", Phase.BLOCKED
+    NO_WORKER = "NoWorker", Phase.BLOCKED
+    TARGET_BUSY = "TargetBusy", Phase.BLOCKED
+    TARGET_BLOCKED = "TargetBlocked", Phase.BLOCKED
 
     READY_TIMEOUT = "ReadyTimeout", Phase.STALLED
     GATE_TIMEOUT = "GateTimeout", Phase.STALLED
@@ -85,6 +92,7 @@ class Reason(StrEnum):
     STEP_DOWN_TIMEOUT = "StepDownTimeout", Phase.STALLED
     HOOK_TIMEOUT = "HookTimeout", Phase.STALLED
     PROGRESS_DEADLINE = "ProgressDeadline", Phase.STALLED
+    TARGET_STALLED = "TargetStalled", Phase.STALLED
 
     IN_MAINTENANCE = "InMaintenance", Phase.DEFERRED
 
@@ -110,6 +118,9 @@ class Reason(StrEnum):
     CHANGE_REVERTED = "ChangeReverted", Phase.FAILED
     RELEASE_REFUSED = "ReleaseRefused", Phase.FAILED
     NO_FORMER_REVISION = "NoFormerRevision", Phase.FAILED
+    TARGET_NOT_READY = "TargetNotReady", Phase.FAILED
+    TARGET_FAILED = "TargetFailed", Phase.FAILED
+    ROLLBACK_INCOMPLETE = "RollbackIncomplete", Phase.FAILED
 
 
 # A rollout that fails like this could not use its input or its target, which may be another cluster's.

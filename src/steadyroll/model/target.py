@@ -9,10 +9,11 @@ from steadyroll.model.base import Frozen
 DEFAULT_TASK_QUEUE = "steadyroll"
 MEMO_KEY = "target"
 
-Kind = Literal["statefulset", "group", "workerdeployment"]
+Kind = Literal["statefulset", "group", "workerdeployment", "waves"]
 
 
 class Target(Frozen):
+    # Empty for waves, which span clusters.
     namespace: str
     kind: Kind
     name: str
@@ -22,6 +23,8 @@ class Target(Frozen):
 
     def workflow_id(self, task_queue: str) -> str:
         """The usual workflow ID, and the memo by which a rollout is found under any other."""
+        if self.kind == "waves":
+            return str(self)
         return f"{task_queue}/{self.namespace}/{self.kind}/{self.name}"
 
     @property

@@ -1,0 +1,158 @@
+"""Asks Temporal about the targets of a `WaveRollout`, and returns when the parent has something to learn.
+
+Queries and heartbeats add nothing to a history. Pod counts go into the heartbeat, where the client reads them.
+"""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.service import RPCError
+
+from steadyroll.activities.context import BaseActivity
+from steadyroll.client import NoWorkerError, Phase, Rollout, Rollouts, Target, UnreachableError
+from steadyroll.client._queue import Queue, decoding
+from steadyroll.model.reasons import Reason
+from steadyroll.model.target import MEMO_KEY
+from steadyroll.waves.activity_types import SILENT, WATCH_TARGETS, Seen, Watched, WatchInput, digest
+from steadyroll.waves.state import Status
+
+# Long enough for a worker to restart.
+_NO_ANSWER = timedelta(seconds=10)
+_AT_ONCE = 50
+_SLOWEST_POLL = 5.0
+
+
+@activity.defn(name=WATCH_TARGETS)
+class WatchTargets(BaseActivity):
+    async def __call__(self, request: WatchInput) -> Seen:
+        watch = _Watch(request)
+        children = [watch.follow(each) for each in request.targets if each.run_id]
+        unstarted = [each for each in request.targets if not each.run_id]
+        tasks = [asyncio.create_task(job) for job in (*children, watch.check(unstarted))]
+        try:
+            return await watch.result(tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+
+
+class _Watch:
+    def __init__(self, request: WatchInput) -> None:
+        self._request, self._temporal = request, activity.client()
+        self._began, self._limit = time.monotonic(), asyncio.Semaphore(_AT_ONCE)
+        self._changed = asyncio.Event()
+        self._news: dict[int, Status | None] = {}
+        self._counts: dict[int, tuple[int, int]] = {}
+
+    @property
+    def _age(self) -> float:
+        return time.monotonic() - self._began
+
+    async def result(self, tasks: Sequence[asyncio.Task[None]]) -> Seen:
+        """At once when all that were asked have answered. Other changes are gathered: each return costs events."""
+        targets, beat_at, sent = self._request.targets, 0.0, dict(self._counts)
+        asked = {each.row for each in targets if each.asked and each.known != SILENT}
+        every = (activity.info().heartbeat_timeout or _NO_ANSWER).total_seconds() / 3
+        while True:
+            if activity.is_worker_shutdown():
+                raise ApplicationError("The worker is stopping.", category=ApplicationErrorCategory.BENIGN)
+            for task in filter(asyncio.Task.done, tasks):
+                task.result()
+            gathered = self._age > 0.2 + len(targets) / 100 + self._request.quiet
+            if self._news and (gathered or (asked and asked <= self._news.keys())):
+                return Seen(statuses=self._news)
+            if self._age > beat_at + (every if sent == self._counts else 1):
+                beat_at, sent = self._age, dict(self._counts)
+                activity.heartbeat(sent)
+            self._changed.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), 0.25)
+
+    async def follow(self, watched: Watched) -> None:
+        queue, target = self._parts(watched)
+        child = Rollout(queue, target, watched.workflow_id, watched.run_id, watched.run_id, datetime.now(UTC))
+        if not watched.asked:
+            await self._rest(watched)
+        while True:
+            with suppress(UnreachableError):
+                await self._ask(watched, child)
+            await self._rest(watched)
+
+    async def _ask(self, watched: Watched, child: Rollout) -> None:
+        try:
+            async with self._limit:
+                progress = await child.progress()
+        except NoWorkerError:
+            return self._note(watched, None)
+        if progress.phase is Phase.CANCELLED and progress.since is None:
+            # The client says this by itself when no worker tells it more.
+            return self._note(watched, None)
+        self._counts[watched.row] = (progress.updated, progress.total)
+        status = Status.of(progress)
+        if progress.phase.closed or child.closed_at:
+            # Any other end reaches the parent as the child's result.
+            if watched.ending and child.closed_at and (progress.phase is Phase.CANCELLED or not progress.phase.closed):
+                self._note(watched, status.but(phase=Phase.CANCELLED))
+        elif watched.ending:
+            if watched.known == SILENT:
+                self._note(watched, status)
+        elif not progress.pending_signals or (progress.phase is Phase.PAUSED and watched.asked):
+            self._note(watched, status)
+        return None
+
+    async def check(self, targets: Sequence[Watched]) -> None:
+        """Whether each has a worker, and no open rollout."""
+        while targets:
+            with suppress(UnreachableError, RPCError):
+                listed = await self._listed()
+                await asyncio.gather(*(self._check(each, listed) for each in targets))
+            await self._rest(None)
+
+    async def _check(self, watched: Watched, listed: dict[str, str]) -> None:
+        queue, _ = self._parts(watched)
+        rollouts = Rollouts(self._temporal, queue.name, queue.timeout)
+        async with self._limit:
+            try:
+                await rollouts.workers()
+            except NoWorkerError:
+                return self._note(watched, None)
+            # A listing may lag, both ways.
+            for workflow_id in {watched.workflow_id, listed.get(watched.workflow_id, watched.workflow_id)}:
+                if (run := await rollouts._describe(workflow_id)) and not run.close_time:
+                    message = f"It has an open rollout, workflow {workflow_id[:400]}. Let that end, or cancel it."
+                    return self._note(watched, Status(phase=Phase.BLOCKED, reason=Reason.TARGET_BUSY, message=message))
+        return self._note(watched, Status())
+
+    async def _listed(self) -> dict[str, str]:
+        """The workflow IDs of the open rollouts, by their usual ones."""
+        found = {}
+        async for run in self._temporal.list_workflows(
+            "WorkflowType = 'StatefulSetRollout' AND ExecutionStatus = 'Running'"
+        ):
+            # Another team's task queue may have another key.
+            with suppress(UnreachableError), decoding():
+                found[str(await run.memo_value(MEMO_KEY, ""))] = run.id
+        return found
+
+    def _note(self, watched: Watched, status: Status | None) -> None:
+        if digest(status) != watched.known or (watched.asked and status):
+            self._news[watched.row] = status
+            self._changed.set()
+        else:
+            self._news.pop(watched.row, None)
+
+    async def _rest(self, watched: Watched | None) -> None:
+        """A long wait asks less often, and so does one for many targets."""
+        urgent = watched is not None and watched.asked and watched.row not in self._news
+        fastest = max(0.1, len(self._request.targets) / 200) if urgent else max(1, len(self._request.targets) / 20)
+        await asyncio.sleep(max(fastest, min(self._age / 10, _SLOWEST_POLL)))
+
+    def _parts(self, watched: Watched) -> tuple[Queue, Target]:
+        queue, namespace, kind, name = watched.workflow_id.rsplit("/", 3)
+        target = Target.model_validate({"namespace": namespace, "kind": kind, "name": name})
+        return Queue(self._temporal, queue, _NO_ANSWER), target

@@ -1,0 +1,65 @@
+"""The input and the result of the one activity that a `WaveRollout` runs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from pydantic import Field
+
+from steadyroll.core.parent import is_parents_pause
+from steadyroll.core.stored import Stored
+from steadyroll.model.progress import Phase
+from steadyroll.model.reasons import Reason
+from steadyroll.waves.state import State, Status
+
+WATCH_TARGETS = "watch_targets"
+
+SILENT = "silent"
+
+
+def digest(status: Status | None) -> str:
+    """What the parent acts on or reports. Pod counts, and the reasons of a child at work, are not worth an event."""
+    if status is None:
+        return SILENT
+    at_work = status.phase is Phase.ROLLING and status.reason != Reason.REMOVAL_PENDING
+    facts = ("" if at_work else status.reason, "old" * status.old_worker, "ours" * is_parents_pause(status.message))
+    return " ".join(filter(None, facts))
+
+
+class Watched(Stored):
+    row: int
+    workflow_id: str
+    # Of the child's first run. Without one, the question is whether the target is free.
+    run_id: str = ""
+    known: str = ""
+    # The parent waits for an answer, even if that is the known one.
+    asked: bool = False
+    # Of a cancelled child, only its end is of interest.
+    ending: bool = False
+
+    @classmethod
+    def of(cls, state: State, rows: Sequence[int]) -> tuple[Self, ...]:
+        return tuple(
+            cls(
+                row=index,
+                workflow_id=row.workflow_id,
+                run_id=child.run_id,
+                known=digest(None if child.silent else child.status),
+                asked=child.stale or child.cancelled,
+                ending=child.cancelled or child.ended,
+            )
+            for index in rows
+            for row in [state.rows[index]]
+            for child in [row.child]
+        )
+
+
+class WatchInput(Stored):
+    targets: tuple[Watched, ...]
+    # Seconds before a change that nobody asked for is reported.
+    quiet: float = 0
+
+
+class Seen(Stored):
+    """By row. None means that no worker answered."""
+
+    statuses: Mapping[int, Status | None] = Field(default_factory=dict)
