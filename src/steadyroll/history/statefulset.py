@@ -187,6 +187,8 @@ class StatefulSetReader(Reader):
 
     def _follow(self, ledger: _Ledger) -> None:
         before, self._ledger = self._ledger, ledger
+        # The progress is from before the latest removal, and a terminated rollout never plans again.
+        self.progress = self.progress.but(replaced=sum(each.replaced for each in ledger.sets.values()))
         self._settle_attempts(before, ledger)
         self._follow_replacements(ledger)
         if ledger.leader and ledger.leader != before.leader:

@@ -2,16 +2,21 @@
 
 import re
 import shlex
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
+from temporalio.client import Client
+from temporalio.converter import DataConverter
 
 from steadyroll.cli import history
 from steadyroll.cli.options import ConnectionOptions
-from steadyroll.client import ConflictError, InputError, NotFoundError, Rollouts, StatefulSetSpec
+from steadyroll.client import ConflictError, InputError, NotFoundError, Rollouts, StatefulSetSpec, UnreachableError
 from steadyroll.client._rollout import Rollout
+from tests.integration.worker.codec import ForEachWorkflow
 from tests.support.receiver import Receiver
 from tests.support.waiting import until
+from tests.support.worker import ROOT
 
 
 def assert_in_order(text, *patterns):
@@ -35,9 +40,9 @@ def cache(cluster):
 def printed(cluster, temporal, monkeypatch, capsys):
     """What `history` prints, without the cost of a process."""
 
-    async def run(task_queue, rollout=None):
+    async def run(task_queue, rollout=None, client=temporal):
         async def connect(_):
-            return Rollouts(temporal, task_queue)
+            return Rollouts(client, task_queue)
 
         monkeypatch.setattr(history, "connect", connect)
         connection = ConnectionOptions(namespace=cluster.namespace, task_queue=task_queue)
@@ -158,6 +163,24 @@ async def test_a_start_with_unusable_memos_is_known_by_its_identity(cluster, tem
     await until(lambda: rollouts.list(cluster.namespace, closed=1))
     assert (await (await rollouts.by_id(cluster.namespace)).progress()).started_by == temporal.identity
     assert f"Start by {temporal.identity}\n" in await printed(worker.task_queue)
+
+
+async def test_it_reads_what_the_watcher_started_through_a_codec_with_a_key_for_each_workflow(
+    cluster, temporal, temporal_address, task_queue, start_worker, printed
+):
+    env = {"STEADYROLL_CODEC": "tests.integration.worker.codec:ForEachWorkflow", "PYTHONPATH": str(ROOT)}
+    await cluster.make_set("cache", 1, labels={"steadyroll/auto": "true"})
+    await start_worker("--watch", cluster.namespace, env=env)
+    await cluster.kubectl("set", "image", "statefulset/cache", "main=app:v2", "--field-manager=deployer")
+    converter = replace(DataConverter.default, payload_codec=ForEachWorkflow())
+    keyed = await Client.connect(temporal_address, data_converter=converter)
+    [rollout] = await until(lambda: Rollouts(keyed, task_queue).list(cluster.namespace, closed=1))
+    assert (await rollout.result()).started_by == "field manager deployer"
+    assert_in_order(
+        await printed(task_queue, client=keyed), "by field manager deployer", "Evicted cache-0", "Completed"
+    )
+    with pytest.raises(UnreachableError, match="need the codec"):
+        await printed(task_queue)
 
 
 async def test_undo_cancels_nothing_unless_it_takes_back_the_open_release(cli, cluster, temporal, cache):
