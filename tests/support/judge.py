@@ -13,8 +13,8 @@ def ordinal_of(pod):
 
 
 class Judge:
-    def __init__(self, events, story):
-        self.events, self.story = events, story
+    def __init__(self, events, story, restrictions):
+        self.events, self.story, self.restrictions = events, story, restrictions
         self.position = {id(event): index for index, event in enumerate(events)}
         self.by_pod = defaultdict(list)
         for event in events:
@@ -47,6 +47,10 @@ class Judge:
     def given(self, setting, owner, going, since=math.inf):
         """What may have been in force by signal, which only a new decision takes up."""
         return self.story.values(setting, owner, min(self.decided(going), since - self.story.lag), going.at)
+
+    def zones(self, pod, going):
+        """Where the last check may have found that pod."""
+        return self.restrictions.zones_of(pod, self.checked(going), going.at)
 
     def pods_of(self, owner):
         return [pod for pod, events in self.by_pod.items() if events and events[0].owner == owner]

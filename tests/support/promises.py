@@ -1,6 +1,7 @@
 """The one auditor of the simulation and of the chaos runs. It shares no code with what it judges.
 
 A test notes in a `Story` what it did and what users were told, and `broken(events, story)` lists the broken promises.
+If its rollouts have zones, `only` or windows, it also gives their `Restrictions`.
 
 All sets of a story are one group. Two things are exempt, as the guarantees say: a request that lands more than 30 s
 after its last check, which a test must not cause, and an outside disruption between that check and the landing.
@@ -10,11 +11,14 @@ A signal binds the removals that are decided after it was sent, and a report bin
 """
 
 import math
+import re
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
+from tests.support import restriction_promises
 from tests.support.audit import Audit
 from tests.support.judge import Judge, ordinal_of
+from tests.support.restrictions import Restrictions
 from tests.support.story import COMPLETE, EVERY
 
 
@@ -37,9 +41,9 @@ class Restart:
     times_asked: int
 
 
-def broken(events, story):
+def broken(events, story, restrictions=None):
     """`events` are the `PodEvent`s of the story's sets, from before the first removal until after the ending."""
-    judge = Judge([event for event in events if event.owner in story.owners], story)
+    judge = Judge([event for event in events if event.owner in story.owners], story, restrictions or Restrictions())
     return [Broken(promise, detail) for promise, check in _PROMISES.items() for detail in check(judge)]
 
 
@@ -73,6 +77,7 @@ def _budget(judge):
 
 
 def _one_zone(judge):
+    yield from restriction_promises.other_zones_of_the_set(judge)
     for going in (removal.event for removal in judge.removals if removal.serving):
         for owner in judge.story.owners:
             if owner != going.owner and (spent := judge.spent(owner, going, excuse_maintenance=False)):
@@ -238,10 +243,17 @@ def _belies(judge, ending, owner, pod):
     if (revisions | leaving) & set(story.values("target", owner, *when)):
         return None
     below = ordinal_of(pod) < max(story.values("partition", owner, *when))
+    chosen = judge.restrictions.rollout_of(ending).chooses(pod)
+    if not chosen and any(each.state in ("terminating", "gone") for each in events):
+        return None
     if not revisions:
-        excused = (marked and ending.phase != "Completed") or (below and not marked)
+        excused = (marked and ending.phase != "Completed") or (below and not marked) or not chosen
         return None if excused else "was missing"
     fault = f"ran {' or '.join(sorted(revisions))}"
+    if not chosen and ending.phase != "Completed":
+        # A message names the first few, and counts the rest.
+        named = pod in ending.skipped or re.search(rf"\b{pod}\b|and \d+ more", ending.message)
+        return None if named or (below and ending.phase == "RolledBack") else f"{fault}, and was not named"
     abandoned = {*story.values("abandoned", owner, ending.at, ending.at)} == revisions
     if ending.phase == "Completed" or not (marked or (below and not abandoned)):
         return fault
@@ -292,6 +304,12 @@ _PROMISES = {
     "closed": _none_during("closed"),
     "updated": _updated,
     "partition": _partition,
+    "only": restriction_promises.only,
+    "templates restored": restriction_promises.templates_restored,
+    "windows": restriction_promises.windows,
+    "set delay": restriction_promises.set_delay,
+    "checkpoint": restriction_promises.checkpoint,
+    "last": restriction_promises.last,
     "claims": _claims,
     "stall": _stall,
     "rolled back": _true_of_pods("RolledBack"),

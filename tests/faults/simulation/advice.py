@@ -2,11 +2,14 @@
 
 import re
 
+from tests.faults.simulation.clock import date
 from tests.faults.simulation.cluster import REFUSAL
 from tests.faults.simulation.objects import is_bad
 
 # How long people leave a bad release alone unless the rollout reports a stall. Long enough for it to be overdue.
 _WAIT_FOR_STALL = 30
+# For a window that opens later than this, people do not wait.
+_WAIT_FOR_WINDOW = 120
 
 
 class Follower:
@@ -18,6 +21,8 @@ class Follower:
         operator, message = self._operator, progress.message
         named = re.findall(r"\b[abc]-\d\b", message)
         deleted = [name for name in re.findall(r"\b[abc]\b(?!-)", message) if self._is_deleted(name)]
+        if progress.reason == "OutsideWindow" and progress.next_at > date(operator.now + _WAIT_FOR_WINDOW):
+            operator.lift_windows()
         if progress.phase == "Rolling":
             return
         operator.world.say(f"following the advice for {progress.reason}")
@@ -29,6 +34,12 @@ class Follower:
             # An orphan may lead.
             for name in self._cluster.sets:
                 operator.create_set(name)
+        elif "which last in" in message:
+            operator.correct_last(named)
+        elif progress.reason == "NoZones":
+            self._cluster.scheduler.label_nodes()
+        elif "may not get nodes" in message:
+            self._cluster.scheduler.may_read_nodes = True
         elif "may not create pods" in message:
             self._cluster.may_create = True
         elif REFUSAL in message:
@@ -68,5 +79,11 @@ class Follower:
         elif pod and pod.ordinal < sts.partition and is_bad(sts.current_image):
             # A set that was created again on a bad template has no good revision to keep below its partition.
             operator.lift_partition(sts.name)
-        elif pod and is_bad(pod.image) and re.search(r"[Bb]ring \S+( pod)? back|kubectl delete pod", progress.message):
+        elif pod and is_bad(pod.image) and self._is_left_to_people(name, progress):
             operator.evict(name)
+
+    def _is_left_to_people(self, name, progress):
+        """Whoever gave `only` knows that no other pod is repaired."""
+        operator = self._operator
+        chosen = all(operator.rollouts[run.first].chooses(name) for run in operator.open_runs)
+        return not chosen or re.search(r"[Bb]ring \S+( pod)? back|kubectl delete pod", progress.message)

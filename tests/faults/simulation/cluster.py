@@ -2,10 +2,12 @@
 
 import itertools
 
-from tests.faults.simulation.members import annotation
+from tests.faults.simulation import members, policy
 from tests.faults.simulation.objects import CHURNING, Claim, Pod, Set, is_bad
 from tests.faults.simulation.raw import failed_create, raw_pod, raw_set
+from tests.faults.simulation.scheduler import Scheduler
 from tests.support.audit import PodEvent
+from tests.support.restrictions import Restrictions
 from tests.support.story import EVERY
 
 REFUSAL = 'admission webhook "policy.example" denied the request'
@@ -14,8 +16,12 @@ _FAILS_AFTER = 3
 
 
 class Cluster:
-    def __init__(self, loop, setup, story):
+    def __init__(self, loop, setup, story, seed):
         self.loop, self.setup, self.story = loop, setup, story
+        self.restrictions = Restrictions(
+            set_delay=setup.set_delay, pause_after_zone=policy.pauses_after_zone(setup), last=policy.last(setup)
+        )
+        self.scheduler = Scheduler(self, seed)
         self.sets, self.pods, self.claims, self.leases, self.budgets = {}, {}, {}, {}, {}
         # The pods whose node is down: they are not Ready, and nor is any successor.
         self.sick = set()
@@ -27,7 +33,7 @@ class Cluster:
         for name in "abc"[: setup.sets]:
             strategy = self.rolling_update if setup.takeover else {"type": "OnDelete"}
             sts = self.sets[name] = Set(name, setup.replicas, strategy, {}, uid=name)
-            if spec := annotation(setup):
+            if spec := "\n".join(filter(None, (members.annotation(setup), policy.annotation(setup)))):
                 sts.annotations["steadyroll/spec"] = spec
             if setup.sets > 1:
                 sts.labels["steadyroll/group"] = "g"
@@ -37,6 +43,8 @@ class Cluster:
             for ordinal in range(sts.replicas):
                 pod = self._add(f"{name}-{ordinal}", sts, sts.image, at=-100)
                 pod.started, pod.transition = True, -90
+                if setup.zones:
+                    self.scheduler.bind(pod)
                 self._enter(pod, "ready")
         self._count_budgets()
 
@@ -70,9 +78,9 @@ class Cluster:
         for watcher in self.watchers:
             watcher(*change)
 
-    def edit(self, sts, *, by_worker=False, **spec):
+    def edit(self, sts, *, by=None, **spec):
         if any(getattr(sts, key) != value for key, value in spec.items()):
-            vars(sts).update(spec, generation=sts.generation + 1, last_edited_by_worker=by_worker)
+            vars(sts).update(spec, generation=sts.generation + 1, last_edited_by=by)
         self.story.note("target", sts.name, sts.image, self.loop.now)
         if sts.state == "live":
             self.story.note("replicas", sts.name, sts.replicas, self.loop.now)
@@ -107,14 +115,14 @@ class Cluster:
                 pod.owner_uid = None
                 self.changed("pods", pod)
             else:
-                self.delete(pod, outside=True)
+                self.delete(pod)
         if orphan:
             sts.state = "deleted"
             self.changed("statefulsets", sts, "DELETED")
 
     def create_set(self, sts):
         vars(sts).update(uid=f"{sts.name}{next(self._uids)}", state="live", generation=1, observed=0)
-        vars(sts).update(current_image=sts.image, last_edited_by_worker=False)
+        vars(sts).update(current_image=sts.image, last_edited_by=None)
         if all(pod.owner_uid for pod in self.pods.values() if pod.owner is sts):
             sts.history = []
         self.story.end("deleted", self.loop.now, sts.name)
@@ -130,7 +138,7 @@ class Cluster:
             self.loop.after(self.setup.controller_lag, self._collect, sts, owner_uid, False)
         self.story.end("uncreated", self.loop.now, name)
         self._enter(pod, "unready")
-        self.loop.after(self.setup.boot, self.probe, pod)
+        self.scheduler.schedule(pod)
 
     def _add(self, name, sts, image, at):
         pod = self.pods[name] = Pod(name, sts, f"{next(self._uids):013}", image, at, at, sts.uid)
@@ -144,7 +152,7 @@ class Cluster:
         self.story.claims_before.setdefault(name, self.claims[name].uid)
 
     def probe(self, pod):
-        if pod.state == "unready" and pod.name not in self.sick:
+        if pod.state == "unready" and pod.name not in self.sick and (pod.node or not self.setup.zones):
             pod.started = True
             if is_bad(pod.image):
                 self.changed("pods", pod)
@@ -164,10 +172,13 @@ class Cluster:
             pod.transition = self.loop.now
             self._enter(pod, "unready")
 
-    def delete(self, pod, *, outside):
+    def delete(self, pod, *, by=None):
+        """`by` is the rollout that causes it, if any."""
         if pod.state == "terminating":
             return
-        if outside:
+        if by:
+            self.restrictions.rollouts[pod.uid] = by
+        else:
             self.story.outside.add(pod.uid)
         self._enter(pod, "terminating")
         self.loop.after(self.setup.stop, self._stopped, pod)
@@ -229,14 +240,14 @@ class Cluster:
             if (name := f"{sts.name}-{ordinal}") not in self.pods:
                 created &= self._try_create(name, sts, ordinal)
             elif self.pods[name].failed:
-                self.delete(self.pods[name], outside=True)
+                self.delete(self.pods[name])
             if self.setup.ordered and not (created and self._available(self.pods[name])):
                 return False
         if not created:
             return False
         for pod in reversed(self.pods_of(sts)):
             if pod.ordinal >= sts.replicas:
-                self.delete(pod, outside=True)
+                self.delete(pod)
                 if self.setup.ordered:
                     return False
         return True
@@ -263,7 +274,7 @@ class Cluster:
                 if pod.image != sts.update_image:
                     return None
             elif pod.image != sts.update_image:
-                return self.delete(pod, outside=not sts.last_edited_by_worker)
+                return self.delete(pod, by=sts.last_edited_by)
             if not self._available(pod):
                 return None
         if sts.current_image != sts.update_image:

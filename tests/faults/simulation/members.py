@@ -7,10 +7,12 @@ import math
 
 from tests.faults.simulation.objects import is_bad
 from tests.support.promises import Broken
+from tests.support.restrictions import Call
 
 _ELECTION, _DRAIN = 1.0, 0.5
 # A rollout may act on an answer for this long.
 _ANSWER_HOLDS = 10.5
+_HOOKS = {"resign": "stepDown", "drain": "before", "undrain": "after"}
 
 
 def annotation(setup):
@@ -77,6 +79,10 @@ class Members:
         if verb == "drain" and pod:
             self._judge_turn(attempt, pod)
             self.owed.add(name)
+        if verb in _HOOKS and pod and not (verb == "resign" and self._is_repair(pod)):
+            decided = max(attempt.activity.planned, self.loop.now - _ANSWER_HOLDS)
+            call = Call(_HOOKS[verb], name, pod.uid, attempt.rollout, decided, self.loop.now)
+            self.cluster.restrictions.calls.append(call)
         if verb in self.ignored_until:
             self.world.say(f"  {attempt.activity.run.id}: {path} on {name}")
             self.world.counts[f"call {verb}"] += 1
@@ -109,6 +115,7 @@ class Members:
     def _lead(self, pod):
         changed, self.leader, self.led_since = (self.leader, pod), pod, self.loop.now
         self.world.say(f"    {pod.name if pod else 'nobody'} leads")
+        self.cluster.restrictions.leaders.append((self.loop.now, pod and pod.name))
         for each in filter(None, changed):
             each.leads = each is pod
             if each.state != "gone":

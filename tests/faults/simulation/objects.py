@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from tests.support.restrictions import Rollout
+
 # Its pods end in phase Failed, so the controller replaces them again and again. Other bad images crash-loop.
 CHURNING = "bad-exit"
 
@@ -27,8 +29,8 @@ class Set:
     update_image: str = "v1"
     current_image: str = "v1"
     history: list = field(default_factory=lambda: ["v1"])
-    # Then a pod that Kubernetes rolls by itself is steadyroll's doing.
-    last_edited_by_worker: bool = False
+    # The rollout, if one made the last edit. Then a pod that Kubernetes rolls by itself is its doing.
+    last_edited_by: Rollout | None = None
 
     @property
     def partition(self):
@@ -51,6 +53,10 @@ class Pod:
     started: bool = False
     failed: bool = False
     leads: bool = False
+    node: str | None = None
+    # Its own label, which it gets when it is scheduled.
+    zone: str | None = None
+    unschedulable: bool = False
 
     @property
     def ordinal(self):

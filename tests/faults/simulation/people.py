@@ -1,6 +1,10 @@
 """What people do to a rollout and its cluster, and what they are told. Both go into the auditor's story."""
 
+import math
+
 from steadyroll.model import keys
+from tests.faults.simulation import policy
+from tests.support.restrictions import Rollout
 from tests.support.story import Ending
 
 _READY_TIMEOUT = 12
@@ -21,6 +25,8 @@ class Operator:
         self.progress, self.pause_reason = None, None
         # The runs that have yet to remove a pod, and so may not have noted what existed at their start.
         self.restarting = set()
+        # By its first run, what each workflow was asked.
+        self.rollouts = {}
 
     @property
     def now(self):
@@ -46,7 +52,9 @@ class Operator:
             extra |= {"restart": True} if setup.work == "restart" else {"images": {"app": setup.image}}
         if setup.work == "restart":
             self.story.to_restart = set(self.story.revisions)
-        self._start(extra | ({"pauseAfter": [setup.checkpoint]} if setup.checkpoint else {}))
+        if setup.checkpoint:
+            extra["pauseAfter"] = [setup.checkpoint, *["zone"] * policy.pauses_after_zone(setup)]
+        self._start(extra, policy.only(setup))
 
     def hear(self, run):
         """After each workflow task, as if someone queried without rest."""
@@ -59,9 +67,9 @@ class Operator:
             self.world.counts[f"ended {progress.phase} ({progress.reason})"] += 1
             # A release hands the sets back, and says nothing of their pods.
             if progress.reason != "Released":
-                self.story.endings.append(
-                    Ending(progress.phase, progress.message, progress.skipped, run.looked, self.now)
-                )
+                ending = Ending(progress.phase, progress.message, progress.skipped, run.looked, self.now)
+                self.story.endings.append(ending)
+                self.cluster.restrictions.rollouts[ending] = self.rollouts[run.first]
         if others := [other for other in self.open_runs if other is not run]:
             # The one that is left may have nothing more to say.
             if not run.open and len(others) == 1 and others[0].history:
@@ -107,7 +115,7 @@ class Operator:
 
     # Temporal
 
-    def _start(self, extra):
+    def _start(self, extra, only=()):
         self._withdraw("paused", "closed", "skipped")
         self._forget()
         self.brakes.discard("Paused")
@@ -117,22 +125,34 @@ class Operator:
             )
         marked = [pod for pod, sources in self.marks.items() if "signal" in sources]
         for pod in marked:
-            # A rollout refuses to start with a pod that its target does not have.
-            sts = self.cluster.sets[pod[0]]
-            if sts.state != "live" or (pod not in self.cluster.pods and int(pod[2:]) >= sts.replicas):
+            if not self._has(pod):
                 self.remove_maintenance(pod)
         marked = [pod for pod in marked if "signal" in self.marks[pod]]
         target = {"name": "a"} if self.setup.sets == 1 else {"group": "g"}
-        spec = {**target, **self.tuning, "maintenance": marked, "readyTimeout": _READY_TIMEOUT, **extra}
-        spec["order"] = self.setup.order
+        spec = {**target, **self.tuning, "maintenance": marked, "readyTimeout": _READY_TIMEOUT}
+        spec |= policy.as_input(self.setup) | extra | {"order": self.setup.order} | ({"only": [*only]} if only else {})
+        if "last" in spec:
+            spec["last"] = [pod for pod in spec["last"] if self._has(pod)]
         run = self.temporal.start(f"rollout-{len(self.temporal.runs)}", spec)
+        self.rollouts[run.first] = Rollout(
+            only=only,
+            restarts=frozenset(self.story.revisions if "restart" in extra else ()),
+            windows=tuple((60 * opens, 60 * closes) for opens, closes in self.setup.windows),
+            rolls_back=-math.inf if "undo" in extra else math.inf,
+        )
         if "restart" in extra:
             self.restarting.add(run.first)
+
+    def _has(self, pod):
+        """A rollout refuses to start with a pod that its target does not have."""
+        sts = self.cluster.sets[pod[0]]
+        return sts.state == "live" and (pod in self.cluster.pods or int(pod[2:]) < sts.replicas)
 
     def start(self, action=None):
         """A successor, or a rival if a rollout is open."""
         self.story.to_restart.clear()
-        self._start({action: True} if action else {})
+        again = self.setup.only_again and self.world.armed and action != "release"
+        self._start({action: True} if action else {}, policy.only(self.setup) if again else ())
 
     def _signal(self, name, *payload):
         for run in self.open_runs:
@@ -156,6 +176,12 @@ class Operator:
     def remove_by_deleting(self):
         self.tuning["removal"] = "delete"
         self._signal("configure", {"removal": "delete"})
+
+    def lift_windows(self, _=None):
+        self.world.counts["windows lifted"] += 1
+        for rollout in (self.rollouts[run.first] for run in self.open_runs):
+            rollout.lifted = min(rollout.lifted, self.now)
+        self._signal("configure", {"windows": []})
 
     def set_budget(self, pods):
         self._tune("budget", "maxUnavailable", pods)
@@ -208,6 +234,7 @@ class Operator:
 
     def brake(self, name):
         self.brakes.add("PausedByAnnotation")
+        self._take_charge_of(name)
         self._annotate(name, keys.PAUSED, "true")
 
     def unbrake(self, name):
@@ -220,7 +247,19 @@ class Operator:
         ordinals = [each[2:] for each, sources in self.marks.items() if each[0] == pod[0] and "annotation" in sources]
         self._annotate(pod[0], keys.MAINTENANCE, ",".join(ordinals))
 
+    def correct_last(self, unknown):
+        for pod in unknown:
+            self.create_set(pod[0])
+        unknown = [pod for pod in unknown if not self._has(pod)]
+        for sts in self.cluster.sets.values():
+            self._annotate(sts.name, keys.SPEC, policy.without_last(sts.annotations[keys.SPEC], unknown))
+
+    def _take_charge_of(self, name):
+        for run in self.open_runs:
+            self.rollouts[run.first].wrote.pop(name, None)
+
     def edit(self, change):
+        self._take_charge_of(change[0])
         self.story.note("abandoned", change[0], None, self.now)
         self.cluster.edit(self.cluster.sets[change[0]], image=change[1])
 
@@ -246,6 +285,7 @@ class Operator:
             return
         if any(each.name == name for run in self.open_runs if run.instance for each in run.progress().sets):
             self.story.begin("missed", self.now, name)
+        self._take_charge_of(name)
         # Its annotation goes with it.
         if self.pause_reason == "PausedByAnnotation":
             self._withdraw("paused")
@@ -261,7 +301,7 @@ class Operator:
 
     def evict(self, name):
         if pod := self.cluster.pods.get(name):
-            self.cluster.delete(pod, outside=True)
+            self.cluster.delete(pod)
 
     def flap(self, name):
         if (pod := self.cluster.pods.get(name)) and pod.state == "ready":

@@ -2,6 +2,7 @@
 
 from tests.faults.simulation.clock import date
 from tests.faults.simulation.objects import is_bad
+from tests.faults.simulation.scheduler import LABEL
 
 
 def _stamp(seconds):
@@ -22,6 +23,7 @@ def pod_labels(pod):
         "controller-revision-hash": f"{pod.owner.name}-{pod.image}",
         "statefulset.kubernetes.io/pod-name": pod.name,
         **({"role": "leader"} if pod.leads else {}),
+        **({LABEL: pod.zone} if pod.zone else {}),
     }
 
 
@@ -29,6 +31,7 @@ def raw_pod(cluster, pod):
     ready = {"type": "Ready", "status": str(pod.state == "ready"), "lastTransitionTime": _stamp(pod.transition)}
     state = {"terminated": {"reason": "Error"}} if pod.failed else {"waiting": {"reason": "CrashLoopBackOff"}}
     state = state if is_bad(pod.image) else {"running": {}}
+    unscheduled = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "No node fits."}
     return {
         "metadata": {
             "name": pod.name,
@@ -40,10 +43,10 @@ def raw_pod(cluster, pod):
             "ownerReferences": _owned_by(pod.owner.name, pod.owner_uid) if pod.owner_uid else [],
             **({"deletionTimestamp": _stamp(cluster.loop.now)} if pod.state == "terminating" else {}),
         },
-        "spec": {"terminationGracePeriodSeconds": 5},
+        "spec": {"terminationGracePeriodSeconds": 5, **({"nodeName": pod.node} if pod.node else {})},
         "status": {
             "phase": "Failed" if pod.failed else "Running" if pod.started else "Pending",
-            "conditions": [ready],
+            "conditions": [unscheduled] if pod.unschedulable else [ready],
             "containerStatuses": [{"name": "app", "state": state}] if pod.started else [],
         },
     }
@@ -90,6 +93,10 @@ def raw_revisions(sts):
         }
         for number, image in enumerate(sts.history)
     ]
+
+
+def raw_node(name, zone):
+    return {"metadata": {"name": name, "labels": {LABEL: zone} if zone else {}}}
 
 
 def raw_claim(name, claim):

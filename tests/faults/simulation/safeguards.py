@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from unittest.mock import AsyncMock, patch
 
 from steadyroll.activities.context import ActivityContext
@@ -11,9 +12,12 @@ from steadyroll.backends import lookups
 from steadyroll.kube import pods
 from steadyroll.kube.kinds import PODS
 from steadyroll.statefulset.ledger import Ledger
-from steadyroll.statefulset.plan import planner, turn
+from steadyroll.statefulset.plan import guards, planner, turn, zones
 from steadyroll.statefulset.plan.leader import wait_for_leader
 from steadyroll.statefulset.plan.lease_record import adopt
+from steadyroll.statefulset.plan.observe import zones as observed_zones
+from steadyroll.statefulset.plan.observe.scope import Member
+from steadyroll.statefulset.plan.stages import remove
 from steadyroll.statefulset.plan.stages.lease import take_lease
 from steadyroll.statefulset.state import State
 from tests.faults.simulation.schedule import Move, Schedule, Setup
@@ -99,6 +103,23 @@ def _no_drain_on_the_lease():
     )
 
 
+def _no_guard(guard):
+    return patch.object(remove, "REMOVAL_GUARDS", tuple(each for each in remove.REMOVAL_GUARDS if each is not guard))
+
+
+def _no_memory_of_zones():
+    observed = observed_zones._observed
+
+    def afresh(ledger, member, *others):
+        return observed(ledger.with_set(member.name, zones=None), member, *others)
+
+    return patch.object(observed_zones, "_observed", afresh)
+
+
+def _no_choice():
+    return patch.object(Member, "chooses", lambda *_: True)
+
+
 def _schedule(setup, *moves):
     return Schedule(setup, moves)
 
@@ -168,5 +189,22 @@ SAFEGUARDS = {
         _no_drain_on_the_lease,
         "after",
         _schedule(Setup(hooks=True), Move("terminate", at="call"), Move("start", "release", at="call", after=1)),
+    ),
+    "zone guard": Safeguard(
+        partial(_no_guard, zones.other_zone_is_down),
+        "one zone",
+        _schedule(Setup(zones=3, zones_from="nodes", boot=3), Move("flap", "a-1", at="plan")),
+    ),
+    # A pod with no zone counts against every zone. That is safe, but holds back the rest of its own.
+    "memory of a pod's zone": Safeguard(
+        _no_memory_of_zones,
+        "goes on",
+        _schedule(Setup(zones=2, budget=2, delay=1), Move("cordon", ("a-2", 11))),
+    ),
+    "choice of pods": Safeguard(_no_choice, "only", _schedule(Setup(only=("a-1",)))),
+    "window guard": Safeguard(
+        partial(_no_guard, guards.window_is_closed),
+        "windows",
+        _schedule(Setup(windows=((0, 1), (300, 600)), starts_at=59)),
     ),
 }

@@ -5,10 +5,13 @@ import time
 from dataclasses import dataclass, fields, replace
 
 from tests.faults.simulation.objects import CHURNING
+from tests.faults.simulation.scheduler import ZONES
 from tests.support.story import EVERY
 
 # Moves are made only this long.
 HORIZON = 30
+# From this seed on, a schedule has zones within its sets, `only` or windows.
+FIRST_RESTRICTED = 1_000_000
 
 
 def _short(value):
@@ -62,6 +65,27 @@ class Setup:
     catch_up: float = 0
     # How long the action that finds the leader takes.
     leader_answers_in: float = 0
+    # How many zones each set is spread over, by ordinal. With none there is no `zoneLabel`.
+    zones: int = 0
+    # Whether the "pods" have the label too, or only the "nodes".
+    zones_from: str = "pods"
+    may_read_nodes: bool = True
+    # Pods whose node lacks the label.
+    unlabelled: tuple[str, ...] = ()
+    # For how long a new pod has no node, and whether every other one then lands in a zone picked at random.
+    scheduling: float = 0
+    roaming: bool = False
+    set_delay: float = 0
+    pause_after_zone: bool = False
+    last: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    # Whether the rollouts that moves start have `only` too.
+    only_again: bool = False
+    # The minutes of the clock at which each opens and closes, and the second at which the rollout starts.
+    windows: tuple[tuple[int, int], ...] = ()
+    starts_at: float = 0
+    # Whether `zoneLabel`, `windows` and the like are in the annotation, and not in the input.
+    annotated: bool = False
 
     __repr__ = _short
 
@@ -96,20 +120,84 @@ REQUEST_FAULTS = (
     *("lose_request", "lose_reply", "land_late", "slow_request", "slow_reply"),
     *("retry", "repeat", "throttle"),
 )
+# Those that are not of one request.
+FAULTS = ("crash", "freeze", "api_down", "temporal_down", "stale_pods", "stale_sets")
 _REQUESTS = ("read", "record", *["remove"] * 8, "look", "lease", "patch", "create")
 _POINTS = (*_REQUESTS, "plan", "begin", "confirm", "report", "decide", "start", "start")
 
 
 def generate(seed):
     rng = random.Random(seed)
-    setup = _setup(rng)
+    setup = _restricted(rng, _setup(rng)) if seed >= FIRST_RESTRICTED else _setup(rng)
     moves = [move for _ in range(rng.randint(1, 3)) for move in _incident(rng, setup)]
     if setup.partition or rng.random() < 0.4:
         moves += _upset(rng, setup)
     if rng.random() < 0.35:
         setup = _database(rng, setup)
         moves += _database_incident(rng, setup)
+    if seed >= FIRST_RESTRICTED:
+        # Only without faults can a rollout be held to going on at once.
+        if rng.random() < 0.25:
+            moves = [move for move in moves if move.do not in (*REQUEST_FAULTS, *FAULTS)]
+        moves += _restricted_moves(rng, setup)
     return Schedule(setup, tuple(moves), seed)
+
+
+def _restricted(rng, setup):
+    def one(*choices):
+        return rng.choice(choices)
+
+    def pods(*counts):
+        return tuple(sorted({_pod(rng, setup.sets, setup.replicas) for _ in range(one(*counts))}))
+
+    features = one(*["zones"] * 4, "only", "windows", "zones only", "zones windows", "zones only windows")
+    if "zones" in features:
+        setup = replace(setup, replicas=one(4, 5, 6) if setup.sets == 1 else one(3, 4) if setup.sets == 2 else 2)
+        setup = replace(
+            setup,
+            zones=one(2, 2, 3),
+            zones_from=one("pods", "nodes"),
+            may_read_nodes=one(*[True] * 11, False),
+            unlabelled=pods(0, 0, 0, 0, 1, 1, 2, 20),
+            scheduling=one(0, 0.5, 0.5, 4),
+            roaming=one(False, False, True),
+            budget=one(1, 2, 2, 3, 3),
+        )
+    if "only" in features:
+        setup = replace(setup, only=pods(1, 2, 3, 4), only_again=one(False, True))
+    if "windows" in features:
+        # One that closes midway, one that has yet to open, and the same with the next one hours away.
+        windows = one(((0, 1), (2, 3), (4, 600)), ((0, 1), (2, 600)), ((1, 600),), ((0, 1), (300, 600)), ((300, 600),))
+        setup = replace(setup, windows=windows, starts_at=round(60 - one(0.2, 1, 3, 8, 20) * rng.uniform(0.5, 1.5), 2))
+    return replace(
+        setup,
+        set_delay=one(0, 0, 4, 9),
+        pause_after_zone=one(False, False, False, True),
+        last=pods(0, 0, 0, 1, 2),
+        annotated=one(False, True),
+    )
+
+
+def _restricted_moves(rng, setup):
+    for _ in range(rng.randint(0, 3) if setup.zones else 0):
+        pod = _pod(rng, setup.sets, setup.replicas)
+        relocate = ("relocate", (pod, rng.choice((*ZONES, *ZONES, None))))
+        cordon, evict = ("cordon", (pod, rng.choice((3, 11, 28)))), ("evict", pod)
+        at, nth = rng.choice((("start", 1), (rng.choice(("plan", "read", "remove", "decide")), rng.randint(1, 3))))
+        after = rng.choice((0, 0, 0.3, 2, 6))
+        for do, arg in rng.choice(
+            (
+                [relocate],
+                [cordon],
+                [relocate, evict],
+                [cordon, evict],
+                [cordon, relocate, evict],
+                [("add_maintenance", pod), cordon, evict],
+            )
+        ):
+            yield Move(do, arg, at, nth, after)
+    if setup.windows and rng.random() < 0.3:
+        yield Move("lift_windows", after=round(rng.uniform(0, 25), 2))
 
 
 def _database(rng, setup):

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.faults.simulation.raw import pod_labels, raw_claim, raw_pod, raw_revisions, raw_set
+from tests.faults.simulation.raw import pod_labels, raw_claim, raw_node, raw_pod, raw_revisions, raw_set
 
 
 class Status(Exception):
@@ -20,13 +20,15 @@ def serve(cluster, attempt, method, path, params, body):
     try:
         if path.endswith("selfsubjectaccessreviews"):
             return 201, {"status": {"allowed": _may(cluster, body["spec"]["resourceAttributes"])}}
+        if path.startswith("/api/v1/nodes/"):
+            return 200, _node(cluster.scheduler, path.rpartition("/")[2])
         plural, name, subresource = parts_of(path)
         if method == "GET":
             return 200, _get(cluster, plural, name) if name else _list(cluster, plural, params)
         if plural == "leases":
             return 200, _put_lease(cluster, body)
         if plural == "statefulsets":
-            return 200, _patch(cluster, cluster.sets[name], body)
+            return 200, _patch(cluster, attempt.rollout, cluster.sets[name], body)
         if plural == "pods" and name:
             return 200, _remove(cluster, attempt, name, body.get("deleteOptions", body), evict=bool(subresource))
         return 201, _create(cluster, plural, body["metadata"], dry_run="dryRun" in params)
@@ -34,7 +36,16 @@ def serve(cluster, attempt, method, path, params, body):
         return status.code, status.body
 
 
+def _node(scheduler, name):
+    if not scheduler.may_read_nodes:
+        denied = 'cannot get resource "nodes" in API group "" at the cluster scope'
+        raise Status(403, f'nodes "{name}" is forbidden: User "worker" {denied}')
+    return raw_node(name, scheduler.nodes[name])
+
+
 def _may(cluster, asked):
+    if asked["resource"] == "nodes":
+        return cluster.scheduler.may_read_nodes
     creates_pods = (asked["verb"], asked["resource"], asked.get("subresource") or "") == ("create", "pods", "")
     return cluster.may_create or not creates_pods
 
@@ -90,7 +101,7 @@ def _put_lease(cluster, body):
     return {}
 
 
-def _patch(cluster, sts, body):
+def _patch(cluster, rollout, sts, body):
     if sts.state == "deleted":
         raise Status(404, f"{sts.name} not found")
     if body["metadata"]["resourceVersion"] != str(sts.version):
@@ -106,9 +117,12 @@ def _patch(cluster, sts, body):
         if "$patch" in spec["template"]:
             cluster.story.note("abandoned", sts.name, sts.image, cluster.loop.now)
             cluster.story.undoable.add(sts.image)
+            rollout.rolls_back = min(rollout.rolls_back, cluster.loop.now)
+        elif changes["image"] != sts.image:
+            rollout.wrote[sts.name] = changes["image"]
     if "updateStrategy" in spec:
         changes["strategy"] = {key: value for key, value in spec["updateStrategy"].items() if value is not None}
-    cluster.edit(sts, by_worker=True, **changes)
+    cluster.edit(sts, by=rollout, **changes)
     return raw_set(cluster, sts)
 
 
@@ -125,7 +139,7 @@ def _remove(cluster, attempt, name, options, *, evict):
         return {}
     cluster.members.removing(attempt, pod)
     removed = pod.state != "terminating" and pod.uid
-    cluster.delete(pod, outside=False)
+    cluster.delete(pod, by=attempt.rollout)
     return {"removed": removed}
 
 

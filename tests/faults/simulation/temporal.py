@@ -49,6 +49,8 @@ class Activity:
     request: object
     options: dict
     scheduled: float = 0
+    # The plan that asked for it was made no sooner.
+    planned: float = 0
     attempt: "Attempt | None" = None
     open: bool = True
 
@@ -63,6 +65,11 @@ class Attempt:
     # When the API server first answered it, and whether it has listed pods since.
     first_read: float | None = None
     listed: bool = False
+
+    @property
+    def rollout(self):
+        run = self.activity.run
+        return run.temporal.world.operator.rollouts[run.first]
 
     @property
     def wanted(self):
@@ -251,7 +258,7 @@ class Temporal:
     # Activities
 
     def _schedule(self, activity):
-        activity.scheduled = self.loop.now
+        activity.scheduled, activity.planned = self.loop.now, activity.run.looked
         if activity.name not in self.workers[0].activities:
             # Reporting, which no promise depends on.
             return self._later(self.world.latency(), self._resolve, activity, "result", None)

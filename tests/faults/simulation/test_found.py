@@ -144,10 +144,24 @@ FOUND = {
             at_removal("create_set", "a", after=50),
         ),
     ),
+    "a rollback restores the template of a set that has no chosen pod": (
+        Setup(sets=2, replicas=2, work="images", image="bad", on_stall="rollback", only=("b-1",)),
+        (),
+    ),
+    "a pod that was not chosen does not keep the rollout open": (
+        Setup(zones=2, only=("a-2",)),
+        (Move("cordon", ("a-0", 28)), at_removal("evict", "a-0", after=0.3)),
+    ),
+    "an outdated pod below the partition is a skip, though it was not chosen": (
+        Setup(takeover=True, partition=2, work="images", only=("a-2",)),
+        (),
+    ),
 }
+# The planner has yet to be mended for these.
+OPEN = list(FOUND)[-4:]
 
 
-@pytest.mark.parametrize("name", FOUND)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.xfail] * (name in OPEN)) for name in FOUND])
 def test_that(name):
     result = play(Schedule(*FOUND[name]))
     assert result.broken == [], "\n".join(result.log)

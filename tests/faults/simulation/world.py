@@ -22,10 +22,11 @@ from steadyroll.kube.informer import SharedInformers
 from tests.faults.simulation.advice import Follower
 from tests.faults.simulation.clock import PROCESS, Loop, date
 from tests.faults.simulation.cluster import REFUSAL, Cluster
+from tests.faults.simulation.liveness import RECOVERS_WITHIN, Liveness
 from tests.faults.simulation.members import Members
 from tests.faults.simulation.network import LANDS_WITHIN, ModelApi
 from tests.faults.simulation.people import Operator
-from tests.faults.simulation.schedule import HORIZON, REQUEST_FAULTS
+from tests.faults.simulation.schedule import FAULTS, HORIZON, REQUEST_FAULTS
 from tests.faults.simulation.temporal import Livelock, Temporal, Worker, standing_in
 from tests.support.promises import Broken, broken
 from tests.support.story import COMPLETE, Ending, Story
@@ -71,8 +72,8 @@ class World:
         self.setup, self.moves, self.random = schedule.setup, schedule.moves, random.Random(schedule.seed)
         self.loop, self.story = Loop(), Story()
         self.counts, self.reached, self.log, self.errors = Counter(), Counter(), [], []
-        self.cluster, self.temporal = Cluster(self.loop, self.setup, self.story), Temporal(self)
-        self.members, self.operator = Members(self), Operator(self)
+        self.cluster, self.temporal = Cluster(self.loop, self.setup, self.story, schedule.seed), Temporal(self)
+        self.members, self.operator, self.liveness = Members(self), Operator(self), Liveness(self)
         # When each step that wrote the Lease was scheduled, in the order of the writes.
         self.lease_writers = []
         self.api_down_until, self.stale_until = 0, {}
@@ -82,9 +83,12 @@ class World:
     def play(self):
         for _ in range(self.setup.workers):
             self.add_worker()
+        self.loop.run_for(self.setup.starts_at)
         self.operator.begin()
+        self.liveness.watch()
         self.reach("start")
-        while self.loop.now < self.troubled_until or (self.loop.now < HORIZON and self._is_busy()):
+        horizon = self.loop.now + HORIZON
+        while self.loop.now < self.troubled_until or (self.loop.now < horizon and self._is_busy()):
             self.loop.run_for(1)
         self.armed = False
         self.operator.note_waiting()
@@ -106,10 +110,12 @@ class World:
         """Only a rollout that ended well after the last move can be held to the state of the pods."""
         progress = self.operator.progress
         settled = progress and progress.since > date(self.troubled_until + 3) and not self.counts["move start"]
-        return settled and progress.phase in COMPLETE
+        return settled and progress.phase in COMPLETE and not self.setup.only
 
     def _see_through(self):
-        end, before, follower = self.loop.now + _PATIENCE, None, Follower(self.operator)
+        # It may also have to wait for each window that opens soon.
+        end = self.loop.now + _PATIENCE + 60 * len(self.setup.windows)
+        before, follower = None, Follower(self.operator)
         while self.operator.open_runs and self.loop.now < end:
             # Of two open rollouts neither is heard, and both may be blocked before they ask for the Lease.
             first, *others = self.operator.open_runs
@@ -134,10 +140,18 @@ class World:
             for newer, stale in pairwise(self.lease_writers)
             if stale < newer
         ]
-        found = [*found, *errors, *overwritten, *self.members.verdict(), *broken(self.cluster.events, story)]
+        restrictions = self.cluster.restrictions
+        found = [*found, *errors, *overwritten, *self.members.verdict(), *self.liveness.broken]
+        found += broken(self.cluster.events, story, restrictions)
         pods = [
             (each.at, f"    {each.pod} ({story.revisions[each.uid]}) is {each.state}") for each in self.cluster.events
         ]
+        pods += [
+            (at, f"    {pod} is in zone {zone}") for pod, zones in restrictions.zones.items() for at, zone in zones
+        ]
+        self.counts["pods that changed zone"] += sum(
+            one != other for zones in restrictions.zones.values() for (_, one), (_, other) in pairwise(zones)
+        )
         log = sorted([*self.log, *(line for line in pods if line[0])], key=lambda line: line[0])
         return Result(found, self.counts, [f"{at:8.3f} {text}" for at, text in log])
 
@@ -156,13 +170,15 @@ class World:
         for move in self.moves:
             if (move.at, move.nth) != (point, self.reached[point]):
                 continue
-            lasts = move.arg if move.do in (*REQUEST_FAULTS, *_FAULTS) else 0
-            lasts = move.arg[1] if move.do in ("lag", "ignore") else lasts
+            lasts = move.arg if move.do in (*REQUEST_FAULTS, *FAULTS) else 0
+            lasts = move.arg[1] if move.do in ("lag", "ignore", "cordon") else lasts
             self.troubled_until = max(self.troubled_until, self.loop.now + move.after + lasts + 0.1)
+            if move.do in (*REQUEST_FAULTS, *FAULTS, "lag", "ignore", "terminate", "reset"):
+                self.liveness.faulty_until = self.troubled_until + RECOVERS_WITHIN
             if move.do in REQUEST_FAULTS:
                 fault = (move.do, move.arg)
                 self._note(move)
-            elif move.do in _FAULTS and not move.after:
+            elif move.do in FAULTS and not move.after:
                 self._make(move, PROCESS.get())
             else:
                 self.loop.after(move.after, self._make, move, None)
@@ -174,8 +190,10 @@ class World:
 
     def _make(self, move, worker):
         self._note(move)
-        if move.do in _FAULTS:
+        if move.do in FAULTS:
             getattr(self, move.do)(worker or self.random.choice(self.temporal.workers), move.arg)
+        elif move.do in ("relocate", "cordon"):
+            getattr(self.cluster.scheduler, move.do)(move.arg)
         else:
             getattr(self.members if move.do in _OF_MEMBERS else self.operator, move.do)(move.arg)
 
@@ -237,4 +255,3 @@ class World:
 
 
 _OF_MEMBERS = ("elect", "lag", "ignore")
-_FAULTS = ("crash", "freeze", "api_down", "temporal_down", "stale_pods", "stale_sets")
