@@ -143,6 +143,7 @@ class Run:
             run_id=self.id,
             first_execution_run_id=self.first,
             continued_run_id=self.former,
+            parent=None,
             start_time=EPOCH,
             workflow_start_time=EPOCH,
             is_continue_as_new_suggested=self._is_long,
