@@ -276,6 +276,9 @@ class Reader:
         self.progress = progress
         if decision.seen:
             self.decided(payloads)
+        # The next pod, or version, has a wait of its own.
+        if step.kind in ("remove", "restart") and progress.reason in (Reason.WAITING_FOR_POD, Reason.RESTARTING):
+            self.end_wait()
         if step.kind != "done":
             self.wait(progress.phase, progress.reason, progress.message)
 

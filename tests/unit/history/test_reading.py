@@ -94,6 +94,14 @@ def test_a_decision_that_a_signal_overtook_is_not_told():
     assert timeline([[*run[: place + 1], signal, *task]]).phase == "Rolling"
 
 
+def test_each_slow_pod_has_a_wait_of_its_own():
+    [run] = runs_of("lost_removal")
+    for event in run:
+        event.event_time.FromDatetime(datetime(2030, 1, 1, tzinfo=UTC) + timedelta(seconds=event.event_id))
+    waits = [each for each in messages([run], "wait") if "WaitingForPod" in each]
+    assert waits == [f"Waiting (WaitingForPod): Replacing cache-{n}: waiting until it is Ready." for n in (1, 0)]
+
+
 def test_an_open_rollout_ends_on_the_wait_that_lasts():
     [run] = runs_of("cancel")
     last = timeline([run[:37]]).events[-1]
