@@ -32,6 +32,13 @@ async def conflicts(spec: Spec, their_input: object, their_progress: Callable[[]
         differ = differ - {"only"} if same else differ | {"only"}
         if "restart" in differ and spec.restart and (await their_progress()).restarted_at:
             differ.remove("restart")
+    # The annotation or a signal may have given other windows than the input did.
+    if "windows" in asked:
+        progress = await their_progress()
+        planned = (progress.sets or progress.versions) and progress.reason != Reason.UNREACHABLE
+        in_force = progress.windows if planned else theirs.given().get("windows")
+        same = not progress.pending_signals and _plain(asked["windows"]) == _plain(in_force)
+        differ = differ - {"windows"} if same else differ | {"windows"}
     # Signals may have changed these two since the start, and they protect pods.
     if asked.get("paused") or asked.get("maintenance"):
         progress = await their_progress()

@@ -67,7 +67,7 @@ async def node_label(api: Api, name: str, label: str) -> NodeLabel:
     try:
         raw = await api.get(f"/api/v1/nodes/{quote(name, safe='')}")
     except Denied:
-        return NodeLabel(None, denied=True)
+        return NodeLabel("", denied=True)
     return NodeLabel(raw["metadata"].get("labels", {}).get(label, "") if raw else None)
 
 

@@ -5,14 +5,23 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from steadyroll.kube.api import Api, Json
-from steadyroll.kube.errors import Denied
+from steadyroll.kube.errors import Denied, KubeError
 from steadyroll.kube.kinds import PODS, REVISIONS
 from steadyroll.statefulset.lookups import TemplateChange
 
 _CONTAINERS = ("initContainers", "containers")
+_PATIENCE = 2
 
 
 async def template_change(api: Api, namespace: str, change: TemplateChange) -> tuple[str, ...]:
+    """It only informs, so no failure may hold the rollout up."""
+    with suppress(KubeError, TimeoutError):
+        async with asyncio.timeout(_PATIENCE):
+            return await _read(api, namespace, change)
+    return ()
+
+
+async def _read(api: Api, namespace: str, change: TemplateChange) -> tuple[str, ...]:
     """Without permission to read the revisions, a pod that runs the earlier one shows at least the images."""
     with suppress(Denied):
         paths = (REVISIONS.path(namespace, name) for name in (change.before, change.after))

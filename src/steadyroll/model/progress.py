@@ -161,6 +161,8 @@ class Progress(Frozen):
     # The pods on which `hooks.after` has yet to pass: drained ones that are still there, and replacements.
     after_owed: tuple[str, ...] = ()
     zones: tuple[ZoneProgress, ...] = ()
+    # Those in force, from whatever source.
+    windows: tuple[str, ...] = ()
     # The first run's start, and its memos `by` and `reason`.
     started_at: datetime | None = None
     started_by: str | None = None

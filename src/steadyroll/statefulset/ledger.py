@@ -55,6 +55,7 @@ class SetLedger(SetRecord):
     moved: tuple[int, ...] = ()
     # The zones in which this rollout has replaced a pod.
     zones_begun: tuple[str, ...] = ()
+    too_many_zones: bool = False
     change_note: ChangeNote | None = None
 
 

@@ -58,7 +58,7 @@ class PodsBySet(Lookup[Mapping[str, frozenset[str]]]):
 
 @dataclass(frozen=True)
 class NodeLabel:
-    # Empty if the node lacks the label. None if the node is gone, or may not be read.
+    # Empty if the node lacks the label, or may not be read. None if the node is gone.
     value: str | None
     denied: bool = False
 

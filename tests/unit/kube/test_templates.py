@@ -1,4 +1,9 @@
-from steadyroll.kube.templates import differences
+import pytest
+
+from steadyroll.core.permissions import Permission
+from steadyroll.kube.errors import Denied, Unreachable
+from steadyroll.kube.templates import differences, template_change
+from steadyroll.statefulset.lookups import TemplateChange
 
 
 def template(*containers, annotations=None, **spec):
@@ -26,3 +31,23 @@ def test_images_and_fields_are_named_and_no_other_value():
         "volumes",
         "annotations checksum",
     ]
+
+
+class Failing:
+    """An API server on which only the pod can be read."""
+
+    def __init__(self, error):
+        self.error = error
+
+    async def get(self, path):
+        if "controllerrevisions" in path:
+            raise self.error
+        return template(main())
+
+
+@pytest.mark.parametrize(
+    ("error", "said"), [(Denied(Permission("get", "x"), "n"), ("main: app:v1 -> app:v2",)), (Unreachable("boom"), ())]
+)
+async def test_revisions_that_cannot_be_read_hold_nothing_up(error, said):
+    change = TemplateChange("r1", "r2", "cache-0", (("main", "app:v2"),))
+    assert await template_change(Failing(error), "n", change) == said

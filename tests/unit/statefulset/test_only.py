@@ -64,8 +64,22 @@ def test_another_pod_that_is_broken_counts_and_is_not_repaired():
     assert (world.removed, world.progress.skipped) == (["cache-2"], ())
 
 
-def test_it_ends_though_another_pod_is_down():
-    world = World(statefulset(new(ready=False), new()), restart=True, only=[1], maxUnavailable=2)
+def test_a_broken_pod_of_an_earlier_release_blocks_and_is_named():
+    world = World(statefulset(*olds(3)))
+    world.rolls(bad={"v2"})
+    world.cancel()
+    world.decide()
+    world.start(images={"main": "v3"}, only=[0]).says(Reason.POD_UNAVAILABLE, "cache-2", "choose it too")
+
+
+def test_an_undo_says_first_that_the_set_stays_on_delete():
+    world = World(statefulset(*UPDATED, strategy=ROLLING_UPDATE), undo=True, only=[1], paused=True)
+    assert world.warns("will stay on OnDelete", "cache-0, cache-2 and cache-3")
+
+
+@pytest.mark.parametrize("down", [{"ready": False}, CRASHING])
+def test_it_ends_though_another_pod_is_down(down):
+    world = World(statefulset(new(**down), old()), only=[1], maxUnavailable=2, onStall="rollback")
     assert world.rolls().reason == Reason.COMPLETED
     assert world.progress.warnings == ("Pods that were not chosen (only) are unavailable: cache-0.",)
 

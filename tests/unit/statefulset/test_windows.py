@@ -72,13 +72,13 @@ def test_a_leader_that_has_handed_over_is_removed():
     assert db.removes() == ["cache-1"]
 
 
-def test_a_handover_that_fails_is_not_tried_all_day():
+def test_a_handover_that_fails_stalls_on_time_and_is_not_tried_all_day():
     db = handing_over()
     db.failing_hooks = {"stepDown"}
     db.answers()
     db.decide()
     db.passes(900)
-    db.says(Reason.OUTSIDE_WINDOW)
+    db.says(Reason.STEP_DOWN_TIMEOUT, "cache-1", "a window opens")
     assert (db.calls, db.removed) == ([], [])
 
 

@@ -8,7 +8,7 @@ from steadyroll.model.names import split_pod_name
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.lookups import NodeLabel, ZoneOfNode
 from tests.unit.statefulset.database import CHECK, LEADER, Database, annotated
-from tests.unit.statefulset.world import CRASHING, MISSING, World, new, old, statefulset, zone
+from tests.unit.statefulset.world import CRASHING, MISSING, World, disruption_budget, new, old, statefulset, zone
 
 
 class OnNodes:
@@ -153,7 +153,7 @@ def test_nodes_that_may_not_be_read_block(midway):
     world = zoned("ab")
     if midway:
         world.comes_back(*world.removes())
-    world.lookup_results[ZoneOfNode] = NodeLabel(None, denied=True)
+    world.lookup_results[ZoneOfNode] = NodeLabel("", denied=True)
     world.says(Reason.MISSING_RIGHT, "get nodes", "rights.readNodes")
     world.cancel()
     world.says(Reason.CANCELLED)
@@ -161,7 +161,7 @@ def test_nodes_that_may_not_be_read_block(midway):
 
 def test_pods_with_the_label_need_no_node():
     world = zoned("ab", {0: old(labels={"zone": "q"}), 1: old(labels={"zone": "p"})})
-    world.lookup_results[ZoneOfNode] = NodeLabel(None, denied=True)
+    world.lookup_results[ZoneOfNode] = NodeLabel("", denied=True)
     assert world.removes() == ["cache-1"]
 
 
@@ -224,3 +224,47 @@ def test_a_bad_release_costs_one_zone_and_is_rolled_back():
     world.passes(100)
     assert world.rolls(bad={"v2"}).reason == Reason.ROLLED_BACK
     assert ordinals(world.removed) == [3, 0, 0, 3]
+
+
+def test_an_undo_goes_one_pod_at_a_time_where_zones_cannot_be_read():
+    world = zoned("aab", dict.fromkeys(range(3), new()), undo=True)
+    world.lookup_results[ZoneOfNode] = NodeLabel("", denied=True)
+    assert world.removes() == ["cache-2"]
+    assert world.warns("rights.readNodes")
+    assert world.rolls().reason == Reason.COMPLETED
+
+
+def test_an_unready_pod_does_not_hide_a_label_that_nothing_has():
+    world = zoned(changed={0: UNREADY}, zoneLabel="zonee", images={"main": "v3"})
+    world.says(Reason.NO_ZONES, "zonee")
+    assert world.patches == []
+
+
+def test_too_many_zones_are_refused():
+    zoned([f"n{each}" for each in range(1001)]).says(Reason.NO_ZONES, "more than 1000 zones")
+
+
+def test_many_pods_that_were_never_scheduled_cost_few_lookups():
+    world = zoned("a" * 300, dict.fromkeys(range(300), old(ready=False, never_ready=True, node=None)))
+    asked, answer = [], world._answer
+    world._answer = lambda lookup: asked.append(lookup) or answer(lookup)
+    assert world.removes() == ["cache-0"]
+    assert len(asked) < 20
+
+
+@pytest.mark.parametrize("drained", [False, True], ids=["a pod fails its probe", "a pod is drained"])
+def test_trouble_in_the_next_zone_does_not_cut_the_soak_short(drained):
+    world = zoned("abb", setDelay=600)
+    world.comes_back(*world.removes())
+    world.says(Reason.SET_DELAY)
+    (world.comes_back if drained else world.turns)("cache-1", ready=False)
+    world.says(Reason.SET_DELAY)
+    world.turns("cache-1", ready=True)
+    world.says(Reason.SET_DELAY)
+
+
+def test_the_warnings_count_one_zone():
+    world = zoned(maintenance=[0])
+    world.pdbs = (disruption_budget(allowed=2, width=2),)
+    assert world.warns("Up to 2 pods of zone a")
+    assert not world.warns("PodDisruptionBudget")

@@ -35,10 +35,17 @@ def window_is_closed(candidate: Candidate) -> StageResult:
     view, name = candidate.view, candidate.replica.name
     if not view.spec.windows or view.rolling_back:
         return None
-    handover = view.state.call_on(name) or view.ledger.tries_of("stepDown", name)
-    if handover and handover.hook == "stepDown" and view.now < handover.since + view.spec.ready_timeout:
+    tries, timeout = view.ledger.tries_of("stepDown", name), view.spec.ready_timeout
+    handover = view.state.call_on(name) or tries
+    if handover and handover.hook == "stepDown" and view.now < handover.since + timeout:
         return None
-    return wait_for_window(view.spec.windows, view.now, f"{name} stays")
+    closed = wait_for_window(view.spec.windows, view.now, f"{name} stays")
+    if closed and tries and not tries.handed_over:
+        late = f"{name} has not handed over within {format_duration(timeout)} (readyTimeout)."
+        return hold(
+            Reason.STEP_DOWN_TIMEOUT, f"{late} Correct stepDown before the next try. {closed.message}", closed.until
+        )
+    return closed
 
 
 def others_go_first(candidate: Candidate) -> StageResult:

@@ -11,7 +11,7 @@ from steadyroll.statefulset.plan.explain.waiting import down, wait_for
 from steadyroll.statefulset.plan.observe.deleted_sets import wait_for_deleted_set
 from steadyroll.statefulset.plan.observe.entries import available_at
 from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View, Zone
-from steadyroll.statefulset.plan.observe.zones import node_labels
+from steadyroll.statefulset.plan.observe.zones import MAX_ZONES, node_labels
 
 
 def other_zone_is_down(candidate: Candidate) -> StageResult:
@@ -37,6 +37,8 @@ def _held_by(candidate: Candidate, other: Zone, replica: Replica) -> Hold:
     else:
         until = "its zone is not known, so it counts against every zone"
     way = "bring the pod back" + ", or take its set out of the group" * (owner is not candidate.owner)
+    if replica.pod is None and (blockers := owner.blockers(replica)):
+        way = f"bring {blockers[0].name} back first, since the set is OrderedReady"
     known = not_created(view, owner, replica) if is_missing(owner, replica) else None
     return hold(
         Reason.OTHER_SET_UNAVAILABLE,
@@ -61,7 +63,7 @@ def former_zone_soaks(candidate: Candidate) -> StageResult:
     if not view.spec.set_delay or not rolled:
         return None
     ready_at, owner = max(rolled, key=lambda each: each[0])
-    if (owner is zone.owner and zone.was_rolled_last) or zone.unsettled:
+    if (owner is zone.owner and zone.was_rolled_last) or any(each.own_entry or each.attempt for each in zone.unsettled):
         return None
     former = next((each for each in owner.zones if each.was_rolled_last), None)
     pods = (replica.pod for replica in (former or owner).replicas if replica.pod)
@@ -75,7 +77,8 @@ def former_zone_soaks(candidate: Candidate) -> StageResult:
 
 
 def zones_cannot_be_read(candidate: Candidate) -> StageResult:
-    return None if candidate.picked else without_zones(candidate.view, candidate.owner)
+    """A rollback goes on all the same, one pod at a time."""
+    return None if candidate.picked or candidate.view.rolling_back else without_zones(candidate.view, candidate.owner)
 
 
 def without_zones(view: View, owner: SetView) -> Hold | None:
@@ -86,6 +89,9 @@ def without_zones(view: View, owner: SetView) -> Hold | None:
     if any(each.denied for each in nodes.values()):
         missing = permissions.missing_permission(permissions.NODES.permissions[0], view.spec.namespace)
         return hold(Reason.MISSING_RIGHT, f"Pods of {owner.name} lack the label {record.label} (zoneLabel). {missing}")
+    if owner.set_ledger.too_many_zones:
+        many = f"The label {record.label} (zoneLabel) gives {owner.name} more than {MAX_ZONES} zones."
+        return hold(Reason.NO_ZONES, f"{many} Name a label that more pods share.")
     if record.ordinals:
         return None
     return hold(

@@ -31,6 +31,7 @@ def report(view: VersionsView, step: VersionsStep) -> Progress:
         next_at=step.until if isinstance(step, Sleep) else step.retry_at if isinstance(step, Hold) else None,
         warnings=(*view.ledger.notes, *_warnings(view, versions, phase)) if view.resources else (),
         versions=versions,
+        windows=tuple(view.spec.windows),
         change=_change(view, versions),
     )
 

@@ -47,6 +47,7 @@ def report(view: View, step: Step, stalled: Step | None, hidden: Step | None) ->
         warnings=(*behind, *warnings_for(view, reason)),
         sets=sets,
         zones=tuple(zone for owner in view.targeted for zone in _zone_progress(owner, going)),
+        windows=tuple(view.spec.windows),
         stall=stalled.reason if stalled else None,
         leader=view.ledger.leader,
         after_owed=after_owed(view),

@@ -50,7 +50,10 @@ def wait_for(view: View, owner: SetView, replicas: Sequence[Replica], *, last: b
         way = "The rollout goes on once it is gone, or in maintenance."
     elif replica.partitioned:
         way = "It is below the partition, so steadyroll does not replace it. Bring it back, or put it in maintenance."
-    elif replica.remains:
+    elif not replica.chosen:
+        way = "It was not chosen (only), so it is not replaced. Bring it back, or cancel and choose it too."
+        way += " To go on without it, put it in maintenance." * can_be_skipped(owner, replica)
+    elif replica.outdated:
         way = (
             f"It may be recovering, so it is replaced only after {format_duration(view.spec.ready_timeout)} "
             "(readyTimeout). To go on without it, put it in maintenance."

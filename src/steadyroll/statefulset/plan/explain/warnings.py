@@ -15,6 +15,7 @@ from steadyroll.statefulset.plan.observe import victoria_metrics
 from steadyroll.statefulset.plan.observe.set_actions import NONE
 from steadyroll.statefulset.plan.observe.view import SetView, View
 from steadyroll.statefulset.plan.stages.edit import edit_for
+from steadyroll.statefulset.plan.zones import without_zones
 
 _MOST = 20
 
@@ -39,7 +40,7 @@ def warnings_for(view: View, reason: Reason) -> list[str]:
     for owner in view.targeted:
         found += _about_partition(owner)
         found += _about_pace(view, owner)
-        found += _about_zones(owner)
+        found += _about_zones(view, owner, reason)
         found += _about_only(view, owner, phase)
         if ended or phase is Phase.DEFERRED:
             found += _left_behind(view, owner, phase)
@@ -55,10 +56,12 @@ def _about_partition(owner: SetView) -> Iterator[str]:
         )
 
 
-def _about_zones(owner: SetView) -> Iterator[str]:
-    if (record := owner.set_ledger.zones) is None or not record.ordinals:
+def _about_zones(view: View, owner: SetView, reason: Reason) -> Iterator[str]:
+    if (record := owner.set_ledger.zones) is None or not any(each.serving for each in owner.remaining):
         return
-    if pods := [each.name for each in owner.remaining if each.serving and not (each.zone or each.holds_slot)]:
+    if unreadable := without_zones(view, owner):
+        yield from [unreadable.message] * (unreadable.reason != reason)
+    elif pods := [each.name for each in owner.remaining if each.serving and not (each.zone or each.holds_slot)]:
         yield f"Neither the pod nor its node has the label {record.label}, so each of these goes alone: {listed(pods)}."
 
 
@@ -71,17 +74,19 @@ def _about_only(view: View, owner: SetView, phase: Phase) -> Iterator[str]:
 
 def stays_on_delete(view: View, owner: SetView) -> Iterator[str]:
     """That `only` will keep a set from being handed back. It is known before the takeover."""
-    takes_over = owner.sts.taken_over or (owner.member.rolled and edit_for(view, owner))
-    if owner.left_out and owner.sts.own_strategy.type == "RollingUpdate" and takes_over and not view.rolling_back:
+    sts, left_out = owner.sts, owner.left_out
+    takes_over = sts.taken_over or (owner.member.rolled and (view.spec.undo or edit_for(view, owner)))
+    if view.spec.undo and not owner.set_ledger.restored and owner.set_ledger.former != sts.update_revision:
+        left_out = [each for each in owner.replicas if each.updated and not each.chosen]
+    pods = [each.name for each in left_out if not owner.member.below_partition(each.ordinal)]
+    if pods and takes_over and sts.own_strategy.type == "RollingUpdate":
         yield (
             f"{owner.name} will stay on OnDelete, since under RollingUpdate Kubernetes would also replace the pods "
-            f"that were not chosen (only): {listed([each.name for each in owner.left_out])}. A later rollout of those "
-            "hands the strategy back."
+            f"that were not chosen (only): {listed(pods)}. A later rollout of those hands the strategy back."
         )
 
 
 def _about_pace(view: View, owner: SetView) -> Iterator[str]:
-    max_unavailable = owner.max_unavailable
     if owner.member.exempt:
         yield f"{owner.name} is not rolled: it is not an OnDelete set with the label {keys.AUTO}."
     elif not owner.member.rolled:
@@ -92,17 +97,19 @@ def _about_pace(view: View, owner: SetView) -> Iterator[str]:
         return
     if owner.sts.strategy.type == "RollingUpdate" and owner.set_ledger.images_written and view.ledger.restart is None:
         yield f"{owner.name} is not taken over yet, so Kubernetes may be rolling it by itself."
-    in_maintenance = sum(replica.in_maintenance for replica in owner.replicas)
+    zone = max(owner.zones, key=lambda zone: sum(replica.in_maintenance for replica in zone.replicas))
+    in_maintenance = sum(replica.in_maintenance for replica in zone.replicas)
     if in_maintenance and not view.spec.maintenance_spends_budget:
-        at_once = min(in_maintenance + max_unavailable, len(owner.replicas))
+        at_once = min(in_maintenance + zone.max_unavailable, len(zone.replicas))
         yield (
-            f"Up to {counted(at_once)} of {owner.name} can be down at once: {in_maintenance} in maintenance and a "
-            f"maxUnavailable of {max_unavailable}. maintenanceSpendsBudget counts both."
+            f"Up to {counted(at_once)} of {zone.title} can be down at once: {in_maintenance} in maintenance and a "
+            f"maxUnavailable of {zone.max_unavailable}. maintenanceSpendsBudget counts both."
         )
-    if min(max_unavailable, len(owner.remaining)) > MAX_WINDOW:
+    max_unavailable, largest = owner.max_unavailable, max(len(zone.replicas) for zone in owner.zones)
+    if min(max_unavailable, largest, len(owner.remaining)) > MAX_WINDOW:
         yield f"At most {MAX_WINDOW} pods of {owner.name} are replaced at once."
     for limit in pdbs_over(view, owner.remaining[0]):
-        if limit.width < min(max_unavailable, len(owner.replicas)):
+        if limit.width < min(max_unavailable, largest):
             yield (
                 f"PodDisruptionBudget {limit.name} lets {counted(limit.width)} be down, so {owner.name} cannot use its "
                 f"maxUnavailable of {max_unavailable}. removal: delete does not ask it."

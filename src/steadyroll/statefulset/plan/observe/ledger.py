@@ -1,6 +1,7 @@
 """Brings the ledger up to date with a snapshot."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
@@ -107,6 +108,7 @@ def _starting_pods(ledger: Ledger, member: Member, known: set[str]) -> list[str]
         name
         for name in names
         if is_starting(member.pods.get(name)) and name not in known and name not in member.maintenance
+        if member.chooses(name)
     ]
 
 
@@ -202,6 +204,9 @@ def _set_ledger(ledger: Ledger, scope: Scope, member: Member, cancelled: bool) -
 def _with_former(set_ledger: SetLedger, member: Member, spec: StatefulSetSpec) -> SetLedger:
     """Fix the revision that a rollback would restore, as soon as there is something to roll."""
     sts = member.sts
+    # `images` go into a set with no chosen pod too, so a rollback must take them back there.
+    if member.only and spec.images and set_ledger.revision_before:
+        member = replace(member, only=frozenset())
     running = Counter(
         pod.revision
         for name, pod in member.pods.items()

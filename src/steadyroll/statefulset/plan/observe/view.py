@@ -61,7 +61,8 @@ class Replica:
     @property
     def in_flight(self) -> bool:
         """The rollout itself took it down, or may have."""
-        return self.attempt is not None or (self.own_entry is not None and not self.available and not self.excused)
+        left_alone = self.excused or (self.outdated and not self.chosen)
+        return self.attempt is not None or (self.own_entry is not None and not self.available and not left_alone)
 
     @property
     def remains(self) -> bool:
@@ -120,7 +121,7 @@ class SetView:
     @cached_property
     def left_out(self) -> list[Replica]:
         """The pods that `only` leaves on an older revision."""
-        return [each for each in self.replicas if not each.chosen and each.outdated and not each.partitioned]
+        return [each for each in self.replicas if not each.chosen and each.outdated]
 
     @cached_property
     def zones(self) -> list["Zone"]:

@@ -14,6 +14,9 @@ from steadyroll.statefulset.lookups import NodeLabel, ZoneOfNode
 from steadyroll.statefulset.plan.observe.scope import Member, Scope
 from steadyroll.statefulset.snapshot import Snapshot
 
+# The progress must fit into a Temporal payload.
+MAX_ZONES = 1000
+
 
 def observe_zones(ledger: Ledger, scope: Scope, snapshot: Snapshot) -> Ledger:
     for member in scope.members:
@@ -71,15 +74,18 @@ def _observed(ledger: Ledger, member: Member, label: str, snapshot: Snapshot) ->
         elif zones[ordinal] != zone:
             moved.add(ordinal)
     zones = {n: zone for n, zone in zones.items() if zone and (n in slots or member.has(f"{member.name}-{n}"))}
+    if too_many := len(set(zones.values())) > MAX_ZONES:
+        zones = {}
 
     entries = sorted((each for each in ledger.entries if each.set_name == member.name), key=lambda e: e.removed_at)
-    rolled = [(zones.get(split_pod_name(each.pod)[1]), each) for each in entries]
-    own = [zone for zone, entry in rolled if zone and set_ledger.replaced and not entry.external]
+    rolled = [zones.get(split_pod_name(each.pod)[1]) for each in entries if not each.external]
+    begun = [zone for zone in rolled[-1:] if zone and set_ledger.replaced]
     return ledger.with_set(
         member.name,
-        zones=_with_zones(record.but(last=rolled[-1][0]) if rolled else record, zones),
+        zones=_with_zones(record.but(last=rolled[-1]) if rolled else record, zones),
         moved=tuple(sorted(moved & zones.keys())),
-        zones_begun=tuple(dict.fromkeys((*set_ledger.zones_begun, *own[-1:]))),
+        zones_begun=tuple(dict.fromkeys((*set_ledger.zones_begun, *begun))),
+        too_many_zones=too_many,
     )
 
 

@@ -15,7 +15,7 @@ from steadyroll.statefulset.steps import Step
 
 def finish(view: View) -> Step | StepWithLedger:
     for owner in view.rolled:
-        awaited = [each for each in owner.unsettled if each.chosen or each.entry or each.attempt]
+        awaited = [each for each in owner.unsettled if each.chosen or each.in_flight]
         if down := [each for each in awaited if each.attempt or not (each.available or each.excused)]:
             return wait_for(view, owner, down, last=True)
 
@@ -30,7 +30,7 @@ def finish(view: View) -> Step | StepWithLedger:
     ledger = view.ledger
     for owner in view.rolled:
         works = any(pod.ready and pod.revision == owner.sts.update_revision for pod in owner.member.pods.values())
-        if works and not owner.left_out:
+        if works and all(each.partitioned for each in owner.left_out):
             ledger = ledger.with_set(owner.name, proven=owner.sts.update_revision)
     return _end(replace(view, ledger=ledger))
 

@@ -17,6 +17,7 @@ from steadyroll.statefulset.plan.observe import set_actions, victoria_metrics
 from steadyroll.statefulset.plan.observe.view import SetView, StageResult, View
 from steadyroll.statefulset.plan.stages.edit import edit_for
 from steadyroll.statefulset.plan.stages.owed import next_owed_pod
+from steadyroll.statefulset.plan.stages.repair import is_broken
 from steadyroll.statefulset.plan.stages.stop import pause_on_unknown_pods
 from steadyroll.statefulset.plan.zones import without_zones
 from steadyroll.statefulset.rollout_operator import uses_of
@@ -134,7 +135,8 @@ def _missing_prerequisite(view: View) -> Hold | None:
             return hold(Reason.MISSING_RIGHT, missing_permission(permission, view.spec.namespace, feature))
     # Neither a zone that is not known nor a gate holds back a repair or a rollback.
     repairs = any(not replica.serving for owner in view.rolled for replica in owner.remaining)
-    for owner in () if repairs or view.spec.undo else view.rolled:
+    broken = any(is_broken(view, replica) for owner in view.rolled for replica in owner.unsettled)
+    for owner in () if broken or view.spec.undo else view.rolled:
         if owner.remaining and (unreadable := without_zones(view, owner)):
             return unreadable
     gated = view.spec.gates and not view.spec.undo and not repairs and any(owner.remaining for owner in view.rolled)

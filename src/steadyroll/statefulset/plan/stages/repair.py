@@ -1,12 +1,18 @@
 """Replaces broken pods first, even at maxUnavailable: that is how a fix or a revert reaches them."""
 
+from collections.abc import Iterator
+
 from steadyroll.statefulset.plan.calls import is_lasting
+from steadyroll.statefulset.plan.candidate import suspects
 from steadyroll.statefulset.plan.guards import REPAIR_GUARDS
 from steadyroll.statefulset.plan.leader import expiring, hand_over, wait_for_step_down
 from steadyroll.statefulset.plan.observe.asking import ask_leader, ready_pods
 from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View
 from steadyroll.statefulset.plan.pick import pick
 from steadyroll.statefulset.steps import Remove
+
+# Each pod that was never scheduled is a zone by itself, and each zone costs lookups.
+_MOST_ZONES = 5
 
 
 def repair(view: View) -> StageResult:
@@ -15,16 +21,15 @@ def repair(view: View) -> StageResult:
 
 def held_repair(view: View) -> StageResult:
     """Why a broken pod stays. No serving pod goes before it."""
-    return next(iter(_repair_results(view)), None)
+    return next(_repair_results(view), None)
 
 
-def _repair_results(view: View) -> list[StageResult]:
-    return [
-        _unless_it_leads(view, owner, pick(view, owner, broken, REPAIR_GUARDS))
-        for owner in view.rolled
-        for zone in owner.zones
-        if (broken := [replica for replica in zone.unsettled if is_broken(view, replica)])
-    ]
+def _repair_results(view: View) -> Iterator[StageResult]:
+    """One for each zone. A zone that is being repaired holds the others back, and so may a lower ordinal."""
+    for owner in view.rolled:
+        broken = {zone: pods for zone in owner.zones if (pods := [e for e in zone.unsettled if is_broken(view, e)])}
+        for zone in sorted(broken, key=lambda zone: (not suspects(zone), broken[zone][0].ordinal))[:_MOST_ZONES]:
+            yield _unless_it_leads(view, owner, pick(view, owner, broken[zone], REPAIR_GUARDS))
 
 
 def _unless_it_leads(view: View, owner: SetView, answer: StageResult) -> StageResult:
