@@ -51,6 +51,7 @@ def settle_attempts(ledger: Ledger, scope: Scope, snapshot: Snapshot, now: datet
         # A pod that cannot be seen is taken to have gone, until `_has_stayed` shows otherwise.
         if gone or (gone is None and expired and not ledger.sets[attempt.set_name].left):
             ledger = landed(ledger, attempt, min(now, attempt.lands_by), now)
+            ledger = ledger.but(entries=(*ledger.entries[:-1], ledger.entries[-1].but(presumed=gone is None)))
         elif expired:
             ledger = ledger.but(attempts=tuple(each for each in ledger.attempts if each is not attempt))
     return ledger
@@ -88,7 +89,8 @@ def follow_entries(ledger: Ledger, scope: Scope, fresh: bool, now: datetime) -> 
 
 def _has_stayed(entry: Entry, pod: Pod, now: datetime) -> bool:
     """Only a fresh snapshot ends an entry: see `planner.needs_fresh_snapshot`."""
-    return pod.uid == entry.uid and not pod.terminating and now >= entry.removed_at + ATTEMPT_DEADLINE + LANDING
+    can_land = not entry.presumed and now < entry.removed_at + ATTEMPT_DEADLINE + LANDING
+    return pod.uid == entry.uid and not pod.terminating and not can_land
 
 
 def _scaled_away(entry: Entry, member: Member, pod: Pod | None, timeout: timedelta, now: datetime) -> Entry | None:

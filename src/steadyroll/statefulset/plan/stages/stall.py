@@ -105,9 +105,7 @@ def is_overdue(view: View, owner: SetView, replica: Replica) -> bool:
     # An outdated replacement says nothing about the target, and is a case for a repair.
     if entry is None or entry.waiting_since is None or entry.scaled_away_at or replica.serving or replica.outdated:
         return False
-    # It was taken to have gone while its set was deleted, or an earlier rollout noted it and this one leaves it out.
-    pod = owner.member.pods.get(replica.name)
-    if (pod and pod.uid == entry.uid and not pod.terminating) or (entry.external and not replica.chosen):
+    if entry.external and not replica.chosen:
         return False
     blockers = owner.blockers(replica) if replica.pod is None else []
     if any(entry.external or each.remains for each in blockers):
