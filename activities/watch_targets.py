@@ -5,19 +5,18 @@ Queries and heartbeats add nothing to a history. Pod counts go into the heartbea
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
-from temporalio.service import RPCError
 
 from steadyroll.activities.context import BaseActivity
-from steadyroll.client import NoWorkerError, Phase, Rollout, Rollouts, Target, UnreachableError
-from steadyroll.client._queue import Queue, decoding
+from steadyroll.client import NoWorkerError, Phase, Rollout, Target, UnreachableError
+from steadyroll.client._queue import Queue
+from steadyroll.client._readiness import obstacle, open_rollouts
 from steadyroll.model.reasons import Reason
-from steadyroll.model.target import MEMO_KEY
 from steadyroll.waves.activity_types import SILENT, WATCH_TARGETS, Seen, Watched, WatchInput, digest
 from steadyroll.waves.state import Status
 
@@ -101,43 +100,29 @@ class _Watch:
         elif watched.ending:
             if watched.known == SILENT:
                 self._note(watched, status)
-        elif not progress.pending_signals or (progress.phase is Phase.PAUSED and watched.asked):
+        elif not progress.pending_signals or (watched.pausing and progress.phase is Phase.PAUSED):
             self._note(watched, status)
         return None
 
     async def check(self, targets: Sequence[Watched]) -> None:
         """Whether each has a worker, and no open rollout."""
         while targets:
-            with suppress(UnreachableError, RPCError):
-                listed = await self._listed()
+            with suppress(UnreachableError):
+                listed = await open_rollouts(self._parts(targets[0])[0])
                 await asyncio.gather(*(self._check(each, listed) for each in targets))
             await self._rest(None)
 
-    async def _check(self, watched: Watched, listed: dict[str, str]) -> None:
-        queue, _ = self._parts(watched)
-        rollouts = Rollouts(self._temporal, queue.name, queue.timeout)
-        async with self._limit:
-            try:
-                await rollouts.workers()
-            except NoWorkerError:
-                return self._note(watched, None)
-            # A listing may lag, both ways.
-            for workflow_id in {watched.workflow_id, listed.get(watched.workflow_id, watched.workflow_id)}:
-                if (run := await rollouts._describe(workflow_id)) and not run.close_time:
-                    message = f"It has an open rollout, workflow {workflow_id[:400]}. Let that end, or cancel it."
-                    return self._note(watched, Status(phase=Phase.BLOCKED, reason=Reason.TARGET_BUSY, message=message))
-        return self._note(watched, Status())
-
-    async def _listed(self) -> dict[str, str]:
-        """The workflow IDs of the open rollouts, by their usual ones."""
-        found = {}
-        async for run in self._temporal.list_workflows(
-            "WorkflowType = 'StatefulSetRollout' AND ExecutionStatus = 'Running'"
-        ):
-            # Another team's task queue may have another key.
-            with suppress(UnreachableError), decoding():
-                found[str(await run.memo_value(MEMO_KEY, ""))] = run.id
-        return found
+    async def _check(self, watched: Watched, listed: Mapping[str, str]) -> None:
+        try:
+            async with self._limit:
+                busy = await obstacle(self._parts(watched)[0], watched.workflow_id, listed)
+            self._note(
+                watched, Status(phase=Phase.BLOCKED, reason=Reason.TARGET_BUSY, message=busy) if busy else Status()
+            )
+        except NoWorkerError:
+            self._note(watched, None)
+        except UnreachableError:
+            pass  # Temporal is busy or away, and the next round asks again.
 
     def _note(self, watched: Watched, status: Status | None) -> None:
         if digest(status) != watched.known or (watched.asked and status):

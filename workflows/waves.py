@@ -16,7 +16,7 @@ from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ApplicationError, FailureError, WorkflowAlreadyStartedError
 
-from steadyroll.core.parent import parents_note
+from steadyroll.core.parent import is_parents_note, parents_note
 from steadyroll.core.state import PauseRequest
 from steadyroll.core.stored import Stored, refusing_later_releases
 from steadyroll.model.base import InputError, quoted, suggestion
@@ -81,7 +81,8 @@ class WaveRollout:
                 try:
                     await asyncio.shield(rolling)
                 except asyncio.CancelledError:
-                    note = parents_note(target, "cancelled", "", workflow.cancellation_reason() or "")
+                    note = workflow.cancellation_reason() or ""
+                    note = note if is_parents_note(note) else parents_note(target, "cancelled", "", note)
                     self.change(self.state.but(cancelled=True, note=note))
             rolling.result()
         result = self.progress()
@@ -187,7 +188,9 @@ class WaveRollout:
 
     async def notify(self, key: str, progress: Progress) -> None:
         commands = commands_for(self.state, progress)
-        await notify(key, str(self.state.spec.target), progress, *commands)
+        # The commands take the place of the advice to send a signal.
+        message = progress.message.partition(" Send the signal resume")[0]
+        await notify(key, str(self.state.spec.target), progress.but(message=message), *commands)
 
     async def close(self) -> None:
         """The closed phase is published last, so that whoever sees it can start the next rollout at once."""

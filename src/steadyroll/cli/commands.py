@@ -49,8 +49,13 @@ def start(
 
     async def body() -> int:
         from steadyroll.cli import inputs
+        from steadyroll.client import WaveSpec
 
-        spec = inputs.spec_of(target, connection, policy, images=images, restart=restart, undo=undo, release=release)
+        spec = inputs.spec_or_waves_of(target, connection, policy, images, restart=restart, undo=undo, release=release)
+        if isinstance(spec, WaveSpec):
+            from steadyroll.cli import waves
+
+            return await waves.start(spec, connection, following, reason)
         from steadyroll.cli import launch
 
         return await launch.start(spec, connection, following, reason)
@@ -73,14 +78,21 @@ def plan(
     """Show what start would do, and change nothing.
 
     It needs no Temporal. It reads the cluster with your credentials, and assumes that the worker has its
-    permissions: doctor checks those. It exits 1 if the rollout would be blocked or would fail.
+    permissions: doctor checks those. It exits 1 if the rollout would be blocked or would fail. For waves it reads no
+    cluster, and asks Temporal whether each target has a worker and no open rollout.
     """
 
     async def body() -> int:
         from steadyroll.cli import inputs
+        from steadyroll.client import WaveSpec
+
+        spec = inputs.spec_or_waves_of(target, connection, policy, images, restart=restart, undo=undo, release=release)
+        if isinstance(spec, WaveSpec):
+            from steadyroll.cli import waves
+
+            return await waves.show_plan(spec, connection, output)
         from steadyroll.cli.plan import show_plan
 
-        spec = inputs.spec_of(target, connection, policy, images=images, restart=restart, undo=undo, release=release)
         return await show_plan(spec, connection, output)
 
     run(body())
@@ -117,11 +129,16 @@ def wait(
     """Wait until the present template is rolled out.
 
     It reads the cluster, so that right after an upgrade it does not take an earlier rollout's result for this one's.
-    If no pod is outdated and no rollout is open, it says "Nothing to roll."
+    If no pod is outdated and no rollout is open, it says "Nothing to roll." For waves it reads no cluster, and follows
+    the latest rollout of that name.
     """
+    if target.lower().startswith("waves/"):
+        from steadyroll.cli import waves
+
+        return run(waves.wait(target, connection, ending))
     from steadyroll.cli import waiting
 
-    run(waiting.wait(target, connection, ending, start_timeout))
+    return run(waiting.wait(target, connection, ending, start_timeout))
 
 
 @flat
@@ -136,14 +153,20 @@ def pause(target: TargetName, *, reason: ReasonText = "", connection: CallerOpti
 
 
 @flat
-def resume(target: TargetName, *, reason: ReasonText = "", connection: CallerOptions) -> None:
-    """Go on after a pause or a checkpoint.
+def resume(
+    target: TargetName,
+    *,
+    wave: Annotated[int | None, Option(metavar="N", min=1, help="Approve this wave, counted from 1.")] = None,
+    reason: ReasonText = "",
+    connection: CallerOptions,
+) -> None:
+    """Go on after a pause or a checkpoint, or approve a wave.
 
-    It exits 1 if the annotation steadyroll/paused still holds the rollout.
+    It exits 1 if the annotation steadyroll/paused still holds the rollout, or a wave still waits for approval.
     """
     from steadyroll.cli import steering
 
-    run(steering.resume(target, connection, reason))
+    run(steering.resume(target, connection, reason, wave))
 
 
 @flat

@@ -18,21 +18,24 @@ from steadyroll.model.target import Kind, Target
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("statefulset", "statefulsets", "statefulset.apps", "sts"), "statefulset"),
     "group": "group",
+    "waves": "waves",
     **dict.fromkeys(("workerdeployment", "workerdeployments", "workerdeployment.temporal.io"), "workerdeployment"),
 }
 
 
 def target_of(text: str, connection: ConnectionOptions) -> Target:
     kind, name = split_target(text)
-    return Target(namespace=namespace_of(connection), kind=kind, name=name)
+    return Target(namespace="" if kind == "waves" else namespace_of(connection), kind=kind, name=name)
 
 
 def split_target(text: str) -> tuple[Kind, str]:
     word, _, name = text.partition("/")
     if not name:
-        raise InputError(f"{quoted(text)} is not a target; write statefulset/NAME, group/NAME or workerdeployment/NAME")
+        raise InputError(
+            f"{quoted(text)} is not a target; write statefulset/NAME, group/NAME, workerdeployment/NAME or waves/NAME"
+        )
     if (kind := _KINDS.get(word.lower())) is None:
-        way = suggestion(word.lower(), ["statefulset", "group", "workerdeployment"])
+        way = suggestion(word.lower(), ["statefulset", "group", "workerdeployment", "waves"])
         raise InputError(f"{quoted(word)} is not a kind of target; {way}")
     return kind, _checked(GroupName if kind == "group" else Name, name)
 
@@ -61,6 +64,8 @@ async def connect(connection: ConnectionOptions) -> Rollouts:
 
 def command_for(verb: str, target: Target, connection: ConnectionOptions, *more: str) -> str:
     """A command to copy, which leads to the same rollout."""
+    if target.kind == "waves":
+        return f"steadyroll {verb} {shlex.join([str(target), *more])}"
     queue = [] if connection.task_queue == ConnectionOptions.task_queue else ["--task-queue", connection.task_queue]
     words = [str(target), *more, "-n", target.namespace, *queue, *cluster_flags(connection)]
     return f"steadyroll {verb} {shlex.join(words)}"

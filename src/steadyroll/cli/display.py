@@ -9,6 +9,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from steadyroll.cli.text import about, plain, when
+from steadyroll.cli.wave_table import targets_done, wave_table
 from steadyroll.core.messages import counted, listed
 from steadyroll.model.durations import format_duration
 from steadyroll.model.progress import Phase, PodState, Progress, SetProgress, VersionProgress, ZoneProgress
@@ -55,6 +56,7 @@ def hidden_stall(progress: Progress) -> str | None:
 
 def one_line(progress: Progress) -> str:
     counts = f" {progress.updated}/{progress.total} updated, {progress.available} available" if progress.total else ""
+    counts = " {}/{} targets done".format(*targets_done(progress)) if progress.waves else counts
     counts += f", leader {plain(progress.leader)}" if progress.leader else ""
     return f"{badge(progress).plain}{counts}: {plain(progress.message)}"
 
@@ -75,6 +77,8 @@ class Display:
     now: datetime
     # What the command itself has to say, such as that the worker has stopped answering.
     notice: str = ""
+    # It is drawn again and again, so it must fit the terminal.
+    live: bool = False
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         width, plain_only = min(options.max_width, _WIDEST), options.ascii_only
@@ -94,6 +98,8 @@ class Display:
             for title, pods, ordinals in parts:
                 body += [title, *_grid(pods, ordinals, width, rows, plain_only)]
             body += legend
+        if self.progress.waves:
+            body += [Text(), *wave_table(self.progress, options.size.height - 8 - len(foot) if self.live else None)]
         yield from (*head, *body, *([Text(), *foot] if foot else []))
 
     def _parts(self, most_zones: int) -> Iterator[tuple[Text, str, Sequence[int]]]:
@@ -115,15 +121,18 @@ class Display:
         yield from ((version_title(each), _version_pods(each), ()) for each in progress.versions)
 
     def _title(self) -> Text:
-        where = f" in {plain(self.target.namespace)}  "
+        where = f" in {plain(self.target.namespace)}  " if self.target.namespace else "  "
         return Text.assemble((plain(str(self.target)), "bold"), (where, "dim"), badge(self.progress))
 
     def _bar(self, width: int, plain_only: bool) -> Iterator[Text]:
         progress = self.progress
-        if progress.total:
-            counts = f" {progress.updated}/{progress.total} updated, {progress.available} available"
+        done, total = targets_done(progress) if progress.waves else (progress.updated, progress.total)
+        if total:
+            counts = f" {done}/{total} " + (
+                "targets done" if progress.waves else f"updated, {progress.available} available"
+            )
             length = max(5, min(40, width - len(counts)))
-            full, (on, off) = length * progress.updated // progress.total, "#-" if plain_only else "█░"
+            full, (on, off) = length * done // total, "#-" if plain_only else "█░"
             yield Text.assemble((on * full, _COLOURS[progress.phase]), (off * (length - full), "dim"), counts)
 
     def _clock(self) -> Iterator[Text]:
@@ -132,7 +141,8 @@ class Display:
             more = progress.reason in _BEFORE_A_REMOVAL and any(
                 PodState.OUTDATED in each.pods for each in progress.sets
             )
-            times.append(f"Next {'removal' if more else 'check'} in {about(progress.next_at - self.now)}.")
+            event = "The soak ends" if progress.reason == Reason.SOAK else f"Next {'removal' if more else 'check'}"
+            times.append(f"{event} in {about(progress.next_at - self.now)}.")
         if progress.eta and progress.eta > self.now:
             eta = progress.eta.astimezone()
             day = "" if eta.date() == self.now.astimezone().date() else f"{eta:%a %d %b} "

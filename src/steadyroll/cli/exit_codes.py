@@ -46,7 +46,7 @@ def exit_code_of(progress: Progress, now: datetime, *, strict: bool, timeout: ti
     match progress.phase:
         case Phase.ROLLING | Phase.PAUSED:
             return None
-        case Phase.BLOCKED if progress.reason == Reason.UNREACHABLE and lasted >= timeout:
+        case Phase.BLOCKED if progress.reason in (Reason.UNREACHABLE, Reason.NO_WORKER) and lasted >= timeout:
             return ExitCode.UNREACHABLE
         case Phase.BLOCKED:
             timeout = min((each.ready_timeout for each in progress.sets), default=Tuning().ready_timeout)

@@ -92,7 +92,7 @@ class Follower:
         paused = self.progress is not None and self.progress.phase is Phase.PAUSED
         if not (ways := [way for verb in ("resume" if paused else "pause", "cancel") if (way := self._way(verb))]):
             return cause
-        if self.progress and self.progress.reason == Reason.PAUSED_BY_ANNOTATION:
+        if self.progress and self.progress.reason in (Reason.PAUSED_BY_ANNOTATION, Reason.AWAITING_APPROVAL):
             del ways[0]
         return with_ways(f"{cause} The rollout is still open, and {'is paused' if paused else 'goes on'}.", *ways)
 

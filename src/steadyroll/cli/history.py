@@ -48,7 +48,8 @@ async def history(
         told = [{"number": at + 1, **each.model_dump(mode="json")} for at, each in timelines.items()]
         print_json({"rollouts": listed, "timelines": told})
     else:
-        lines = [f"{source.target} in {source.target.namespace}. Times are {_zone(shown.started_at)}.", ""]
+        where = f" in {source.target.namespace}" * bool(source.target.namespace)
+        lines = [f"{source.target}{where}. Times are {_zone(shown.started_at)}.", ""]
         lines += columns(
             [("#", "STARTED", "TOOK", "PHASE", "REPLACED", "BY", "CHANGE", "NOTE"), *map(_row, rows.items())]
         )
@@ -96,6 +97,7 @@ async def _until_chosen(source: History, chosen: int | str) -> tuple[list[PastRo
 async def _missing(source: History, connection: ConnectionOptions, count: int, chosen: int | str) -> str:
     target, retention = source.target, await source.retention()
     where = f"{target} in namespace {target.namespace} on task queue {connection.task_queue}"
+    where = str(target) if target.kind == "waves" else where
     if count:
         fact = f"Rollout {chosen} of {where} is gone, or never existed. {retention} It has {count}."
         return with_ways(fact, f"to list them: {command_for('history', target, connection)}")

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from steadyroll.cli.connection import namespace_of, split_target
 from steadyroll.cli.options import ConnectionOptions, PolicyFlags, TuningFlags
-from steadyroll.client import Spec, StatefulSetSpec, WorkerDeploymentSpec
+from steadyroll.client import Spec, StatefulSetSpec, WaveSpec, WorkerDeploymentSpec
 from steadyroll.core.windows import unknown_zone
 from steadyroll.model.annotation import load_document
 from steadyroll.model.base import MAX_INPUT_BYTES, Input, InputError, quoted
@@ -36,23 +36,90 @@ def spec_of(
 ) -> Spec:
     """The target and the flags, over the file."""
     document = _read(policy.file) if policy.file else {}
+    if _is_waves(target, document):
+        way = "Name one cluster's target, or use start with --restart or --undo."
+        raise InputError(f"This command does not take waves. {way}")
+    return _spec_of(target, connection, _flags(policy, images, actions), document, policy.file)
+
+
+def spec_or_waves_of(
+    target: str | None,
+    connection: ConnectionOptions,
+    policy: PolicyFlags,
+    images: Sequence[str] | None = None,
+    **actions: bool,
+) -> Spec | WaveSpec:
+    document = _read(policy.file) if policy.file else {}
+    parse = _waves_of if _is_waves(target, document) else _spec_of
+    return parse(target, connection, _flags(policy, images, actions), document, policy.file)
+
+
+def _is_waves(target: str | None, document: Mapping[object, object]) -> bool:
+    return "waves" in document if target is None else split_target(target)[0] == "waves"
+
+
+def _flags(policy: PolicyFlags, images: Sequence[str] | None, actions: Mapping[str, bool]) -> dict[str, object]:
     flags = fields_of(policy) | {name: value for name, value in actions.items() if value}
-    if images:
-        flags["images"] = pairs("images", images, "main=app:v2")
+    return flags | ({"images": pairs("images", images, "main=app:v2")} if images else {})
+
+
+def _spec_of(
+    target: str | None,
+    connection: ConnectionOptions,
+    flags: Mapping[str, object],
+    document: dict[object, object],
+    file: Path | None,
+) -> Spec:
     if target is not None:
         kind, name = split_target(target)
         document = {key: value for key, value in document.items() if key not in ("name", "group")}
         document["group" if kind == "group" else "name"] = name
         resource = kind == "workerdeployment"
-    elif policy.file:
+    elif file:
         resource = "maxUnavailablePerVersion" in {to_camel(str(key)) for key in (*document, *flags)}
     else:
         raise InputError("Name a target, such as statefulset/cache, or give -f FILE.")
     if connection.namespace is not None or document.get("namespace") is None:
         document["namespace"] = namespace_of(connection)
     if resource:
-        return parse_flags(WorkerDeploymentSpec, "a WorkerDeployment", flags, document, policy.file)
-    return parse_flags(StatefulSetSpec, "a StatefulSet", flags, document, policy.file)
+        return parse_flags(WorkerDeploymentSpec, "a WorkerDeployment", flags, document, file)
+    return parse_flags(StatefulSetSpec, "a StatefulSet", flags, document, file)
+
+
+def _waves_of(
+    target: str | None,
+    connection: ConnectionOptions,
+    flags: Mapping[str, object],
+    document: dict[object, object],
+    file: Path | None,
+) -> WaveSpec:
+    """The flags go over the template. A target's own fields still replace both."""
+    if file is None:
+        raise InputError(f"{target} needs its waves: give -f FILE.")
+    if foreign := [name for name in flags if name not in StatefulSetSpec.model_fields or name == "uid"]:
+        raise InputError(f"{flag_for(foreign[0])} does not apply to waves.")
+    flags = {**flags, **({} if connection.namespace is None else {"namespace": connection.namespace})}
+    if flags and isinstance(template := document.get("template") or {}, dict):
+        document = document | {"template": _over(template, flags)}
+    try:
+        spec = WaveSpec.parse(document | ({} if target is None else {"name": split_target(target)[1]}))
+        if problem := unknown_zone([window for wave in spec.rollouts() for _, each in wave for window in each.windows]):
+            raise InputError(f"windows: {problem}")
+    except InputError as error:
+        message = str(error)
+        for name in flags:
+            message = re.sub(rf"^template: {to_camel(name)}(\.[^:\s]*)?:", f"{flag_for(name)}:", message)
+        raise InputError(message if message.startswith("--") else f"{file}: {message}") from None
+    return spec
+
+
+def _over(document: Mapping[object, object], flags: Mapping[str, object]) -> dict[object, object]:
+    merged = dict(document)
+    for name, value in flags.items():
+        under = [merged.pop(key) for key in (name, to_camel(name)) if key in merged]
+        both_map = under and isinstance(under[0], dict) and isinstance(value, dict)
+        merged[to_camel(name)] = under[0] | value if both_map else value  # type: ignore[operator]
+    return merged
 
 
 def parse_flags(
@@ -65,13 +132,8 @@ def parse_flags(
     """An error names the flag or the file that it is about."""
     if foreign := [name for name in flags if name not in model.model_fields]:
         raise InputError(f"{flag_for(foreign[0])} does not apply to {what}.")
-    merged = dict(document or {})
-    for name, value in flags.items():
-        under = [merged.pop(key) for key in (name, to_camel(name)) if key in merged]
-        both_map = under and isinstance(under[0], dict) and isinstance(value, dict)
-        merged[to_camel(name)] = under[0] | value if both_map else value  # type: ignore[operator]
     try:
-        parsed = model.parse(merged)
+        parsed = model.parse(_over(document or {}, flags))
         # The worker would say so too, but only after a signal has blocked its rollout.
         if problem := unknown_zone(getattr(parsed, "windows", ())):
             raise InputError(f"windows: {problem}")

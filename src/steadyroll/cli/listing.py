@@ -9,6 +9,7 @@ from steadyroll.cli.failure import ExitCode
 from steadyroll.cli.options import ConnectionOptions
 from steadyroll.cli.screen import print_json
 from steadyroll.cli.text import about, columns, plain, print_message, shortened
+from steadyroll.cli.wave_table import targets_done
 from steadyroll.client import NoWorkerError, Progress, Rollout
 
 _AT_ONCE = 20
@@ -17,15 +18,15 @@ _AT_ONCE = 20
 async def list_rollouts(connection: ConnectionOptions, *, everywhere: bool, closed: int, output: str) -> ExitCode:
     namespace = None if everywhere else namespace_of(connection)
     rollouts = await connect(connection)
-    found = await rollouts.list(namespace, closed=closed)
-    limit, silence = asyncio.Semaphore(_AT_ONCE), list[NoWorkerError]()
+    found = [*await rollouts.list_waves(closed=closed), *await rollouts.list(namespace, closed=closed)]
+    limit, silence = asyncio.Semaphore(_AT_ONCE), dict[str, NoWorkerError]()
 
     async def progress_of(rollout: Rollout) -> Progress | None:
         async with limit:
             try:
-                return None if silence and not rollout.closed_at else await rollout.progress()
+                return None if rollout.task_queue in silence and not rollout.closed_at else await rollout.progress()
             except NoWorkerError as error:
-                silence.append(error)
+                silence[rollout.task_queue] = error
                 return None
 
     rows = list(zip(found, await asyncio.gather(*map(progress_of, found)), strict=True))
@@ -40,8 +41,9 @@ async def list_rollouts(connection: ConnectionOptions, *, everywhere: bool, clos
         queues = sorted({each.task_queue for each in await rollouts.elsewhere(namespace)}) if namespace else []
         others = f" Some are open with --task-queue {', '.join(queues[:5])}." if queues else ""
         print_message(f"No {'' if closed else 'open '}rollout {where}on task queue {connection.task_queue}.{others}")
-    if silence:
-        raise silence[0]
+    # Waves may run on another team's task queue.
+    if connection.task_queue in silence:
+        raise silence[connection.task_queue]
     return ExitCode.OK
 
 
@@ -60,5 +62,10 @@ def _cells(rollout: Rollout, progress: Progress | None) -> tuple[str, ...]:
         since, age = (about(datetime.now(UTC) - at) if at else "-" for at in (progress.since, progress.started_at))
         origin = map(shortened, (progress.started_by, progress.change, progress.note))
         reason = f"{progress.reason},Stalled:{stall}" if (stall := hidden_stall(progress)) else progress.reason
-        state = (phase_of(progress), reason, f"{progress.updated}/{progress.total}", since, age, *origin)
-    return tuple(map(plain, (rollout.target.namespace, str(rollout.target), *state)))
+        counts = (
+            "{}/{} targets".format(*targets_done(progress))
+            if progress.waves
+            else f"{progress.updated}/{progress.total}"
+        )
+        state = (phase_of(progress), reason, counts, since, age, *origin)
+    return tuple(map(plain, (rollout.target.namespace or "-", str(rollout.target), *state)))

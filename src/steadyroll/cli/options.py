@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-_TARGETS = "statefulset/NAME (or sts/NAME), group/NAME or workerdeployment/NAME."
+_TARGETS = "statefulset/NAME (or sts/NAME), group/NAME, workerdeployment/NAME or waves/NAME."
 
 TargetName = Annotated[str, Argument(metavar="TARGET", help=_TARGETS)]
 TargetNameOrFile = Annotated[str | None, Argument(metavar="TARGET", help=f"{_TARGETS} Optional if -f names one.")]

@@ -44,6 +44,10 @@ class Screen:
         self._notice = ""
         self._redraws = self._console.is_terminal and not self._console.is_dumb_terminal and not self._json
 
+    @property
+    def prints_lines(self) -> bool:
+        return not self._redraws and not self._json
+
     def __enter__(self) -> Self:
         return self
 
@@ -85,7 +89,7 @@ class Screen:
 
     def _draw(self) -> None:
         if self._last:
-            display = Display(*self._last, datetime.now(UTC), self._notice)
+            display = Display(*self._last, datetime.now(UTC), self._notice, live=True)
             if self._live is None:
                 self._live = Live(display, console=self._console, auto_refresh=False)
                 self._live.start()

@@ -16,7 +16,7 @@ from steadyroll.cli.options import ConnectionOptions, Ending, Output, TuningFlag
 from steadyroll.cli.screen import print_once
 from steadyroll.cli.text import print_message, when
 from steadyroll.cli.wording import reworded, with_ways
-from steadyroll.client import ClosedError, InputError, NoWorkerError, Phase, Progress, Rollout, Target
+from steadyroll.client import ClosedError, InputError, NoWorkerError, Phase, Progress, Rollout, Target, Waves
 from steadyroll.client._rollout import refused
 from steadyroll.model import spec
 from steadyroll.model.names import pod_names
@@ -31,6 +31,10 @@ _ENDED_WELL = (Phase.COMPLETED, Phase.COMPLETED_WITH_SKIPS)
 async def _find(target: str, connection: ConnectionOptions, verb: str, *more: str) -> Rollout:
     """`verb` and `more` repeat the command, for a message that points to another rollout."""
     wanted = target_of(target, connection)
+    if wanted.kind == "waves":
+        if verb not in ("status", "pause", "resume", "cancel"):
+            raise InputError(f"{verb} does not take waves. Name one cluster's target, with its --task-queue.")
+        return await (await connect(connection)).find(wanted)
     return await present(await connect(connection), wanted, connection, verb, *more)
 
 
@@ -106,10 +110,14 @@ async def pause(target: str, connection: ConnectionOptions, reason: str) -> Exit
     return ExitCode.OK
 
 
-async def resume(target: str, connection: ConnectionOptions, reason: str) -> ExitCode:
+async def resume(target: str, connection: ConnectionOptions, reason: str, wave: int | None = None) -> ExitCode:
+    if wave and target_of(target, connection).kind != "waves":
+        raise InputError("--wave applies only to waves/NAME.")
     rollout = await _find(target, connection, "resume", *_flags(reason=reason))
-    progress = await _steered(rollout.resume(reason), "the rollout goes on", rollout, connection)
-    return ExitCode.FAILED if progress.reason == Reason.PAUSED_BY_ANNOTATION else ExitCode.OK
+    resuming = rollout.approve(wave, reason) if wave and isinstance(rollout, Waves) else rollout.resume(reason)
+    progress = await _steered(resuming, "the rollout goes on", rollout, connection)
+    held = progress.reason == Reason.PAUSED_BY_ANNOTATION or (progress.reason == Reason.AWAITING_APPROVAL and not wave)
+    return ExitCode.FAILED if held else ExitCode.OK
 
 
 async def configure(target: str, connection: ConnectionOptions, tuning: TuningFlags, reason: str = "") -> ExitCode:

@@ -5,16 +5,18 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from steadyroll.cli.connection import cluster_flags, command_for
+from steadyroll.cli.connection import cluster_flags, command_for, split_target
 from steadyroll.cli.inputs import flag_for
 from steadyroll.cli.options import ConnectionOptions
 from steadyroll.client import ConflictError, Progress, Target
 from steadyroll.model import keys
+from steadyroll.model.progress import TargetProgress
 from steadyroll.model.reasons import Reason
 from steadyroll.model.spec import Tuning
 from steadyroll.model.worker_deployment_spec import WorkerDeploymentTuning
 
 _RESUME = " Send the signal resume to go on."
+_APPROVAL = re.compile(r' Send the signal resume with \{"wave": (\d+)\} to go on\.$')
 _VERSION_LIMIT = "configure --max-unavailable-per-version N"
 
 # Each row: the worker's phrase, its replacement, what the command is for, and the command without its target.
@@ -69,7 +71,22 @@ _FLAGS = {
 
 def reworded(progress: Progress, target: Target, connection: ConnectionOptions) -> Progress:
     warnings = tuple(_reworded(each, progress, target, connection) for each in progress.warnings)
-    return progress.but(message=_reworded(progress.message, progress, target, connection), warnings=warnings)
+    waves = tuple(wave.but(targets=tuple(_reworded_row(each) for each in wave.targets)) for wave in progress.waves)
+    message = _reworded(progress.message, progress, target, connection)
+    return progress.but(message=message, warnings=warnings, waves=waves)
+
+
+def _reworded_row(row: TargetProgress) -> TargetProgress:
+    """Its advice is about its own target, on its own task queue."""
+    if not (row.message and row.phase):
+        return row
+    kind, name = split_target(row.target)
+    own = Progress(phase=row.phase, reason=row.reason, message=row.message)
+    target, connection = (
+        Target(namespace=row.namespace, kind=kind, name=name),
+        ConnectionOptions(task_queue=row.task_queue),
+    )
+    return row.but(message=_reworded(row.message, own, target, connection))
 
 
 def with_flags(text: str) -> str:
@@ -86,6 +103,13 @@ def with_ways(text: str, *ways: str) -> str:
 
 
 def _reworded(text: str, progress: Progress, target: Target, connection: ConnectionOptions) -> str:
+    if approval := _APPROVAL.search(text):
+        command = command_for("resume", target, connection, "--wave", approval[1])
+        return (
+            text[: approval.start()]
+            if progress.phase.closed
+            else with_ways(text[: approval.start()], f"to approve it: {command}")
+        )
     # What comes before this is a person's reason or payload, and stays as it is.
     if text.endswith(_RESUME):
         cause = text.removesuffix(_RESUME)

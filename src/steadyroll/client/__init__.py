@@ -12,11 +12,13 @@ from steadyroll.client._errors import ClosedError, ConflictError, NotFoundError,
 from steadyroll.client._input import Spec
 from steadyroll.client._rollout import Rollout
 from steadyroll.client._rollouts import Rollouts
+from steadyroll.client._waves import Waves
 from steadyroll.model.actions import HookInput
 from steadyroll.model.base import InputError
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.spec import Gate, StatefulSetSpec
 from steadyroll.model.target import Target
+from steadyroll.model.wave_spec import WaveSpec
 from steadyroll.model.worker_deployment_spec import WorkerDeploymentSpec
 
 __all__ = [
@@ -35,5 +37,7 @@ __all__ = [
     "StatefulSetSpec",
     "Target",
     "UnreachableError",
+    "WaveSpec",
+    "Waves",
     "WorkerDeploymentSpec",
 ]

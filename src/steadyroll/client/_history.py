@@ -92,10 +92,10 @@ class History:
     async def _runs(self, usual: str) -> AsyncIterator[WorkflowExecution]:
         latest = await self._describe(usual)
         types = ", ".join(map(_quoted, READERS))
-        listed = self.queue.temporal.list_workflows(
-            f"WorkflowType IN ({types}) AND TaskQueue = {_quoted(self.queue.name)} "
-            "AND ExecutionStatus != 'ContinuedAsNew'"
-        )
+        among = f"WorkflowType IN ({types}) AND TaskQueue = {_quoted(self.queue.name)}"
+        # Waves may run on any task queue.
+        among = "WorkflowType = 'WaveRollout'" if self.target.kind == "waves" else among
+        listed = self.queue.temporal.list_workflows(f"{among} AND ExecutionStatus != 'ContinuedAsNew'")
         while True:
             async with self.queue.asking():
                 each = await anext(listed, None)

@@ -203,7 +203,13 @@ class Rollout:
 
     async def cancel(self, reason: str = "") -> Progress:
         """Returns once the rollout has tidied up and closed, which may mean waiting for a pod that it owes."""
-        reason = checked("reason", reason, MAX_REASON)
+        await self._request_cancel(checked("reason", reason, MAX_REASON))
+        with _delivered("cancellation"):
+            while not (progress := await self.progress()).phase.closed or not self.closed_at:
+                await asyncio.sleep(4 * POLL)
+        return progress
+
+    async def _request_cancel(self, reason: str) -> None:
         async with self._queue.asking():
             if await self._status() is Status.RUNNING:
                 with suppress(ClosedError):
@@ -213,10 +219,6 @@ class Rollout:
                             self.workflow_id, first_execution_run_id=self._first_run
                         )
                         await own.cancel(reason=reason)
-        with _delivered("cancellation"):
-            while not (progress := await self.progress()).phase.closed or not self.closed_at:
-                await asyncio.sleep(4 * POLL)
-        return progress
 
     @property
     def _handle(self) -> WorkflowHandle[object, object]:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Self
+from typing import Self, overload
 
 from temporalio.client import Client, WorkflowExecution
 from temporalio.converter import DataConverter, PayloadCodec
@@ -16,16 +16,19 @@ from steadyroll.client._input import Spec, conflicts
 from steadyroll.client._queue import POLL, Queue, decoding, no_temporal
 from steadyroll.client._rollout import Rollout
 from steadyroll.client._undo import Canceller
+from steadyroll.client._waves import WORKFLOW as _WAVES
+from steadyroll.client._waves import Waves, differences
 from steadyroll.model.base import InputError
 from steadyroll.model.origin import BY_MEMO, MAX_BY, MAX_REASON, REASON_MEMO, checked
 from steadyroll.model.spec import StatefulSetSpec
 from steadyroll.model.target import DEFAULT_TASK_QUEUE, MEMO_KEY, Target
-from steadyroll.model.worker_deployment_spec import WorkerDeploymentSpec
+from steadyroll.model.wave_spec import WaveSpec
 from steadyroll.temporal_codec import configured_codec, with_codec
 from steadyroll.temporal_settings import described, temporal_settings
 
 _TIMEOUT = timedelta(seconds=15)
 _SETS, _WORKER_DEPLOYMENTS = "StatefulSetRollout", "WorkerDeploymentRollout"
+_TYPES = {"workerdeployment": _WORKER_DEPLOYMENTS, "waves": _WAVES}
 
 
 class Rollouts:
@@ -60,12 +63,33 @@ class Rollouts:
             raise no_temporal(address, error) from error
         return cls(temporal, task_queue, timeout, by=by)
 
-    async def start(self, spec: Spec, *, reason: str = "") -> Rollout:
+    @overload
+    async def start(self, spec: WaveSpec, *, reason: str = "") -> Waves: ...
+
+    @overload
+    async def start(self, spec: Spec, *, reason: str = "") -> Rollout: ...
+
+    async def start(self, spec: Spec | WaveSpec, *, reason: str = "") -> Rollout:
         """Starts a rollout, or attaches to the target's open one if `spec` asks for nothing else.
 
         Without a worker nothing is started, since it would begin unwatched whenever one came.
         """
-        return await self._start(spec, spec, reason)
+        return await (
+            self._start_waves(spec, reason) if isinstance(spec, WaveSpec) else self._start(spec, spec, reason)
+        )
+
+    async def _start_waves(self, spec: WaveSpec, reason: str) -> Rollout:
+        """The open one may run on any task queue."""
+        reason = checked("reason", reason, MAX_REASON)
+        while (rollout := await self._open(spec.target)) is None:
+            await self.workers()
+            if isinstance(started := await self._start_new(spec, reason), Waves):
+                await started._taken_up()
+                return started
+            await asyncio.sleep(POLL)
+        if others := differences(spec, await rollout._input()):
+            raise ConflictError(f"{spec.target} has an open rollout that differs in {', '.join(others)}.", others)
+        return rollout
 
     async def restart(self, spec: Spec, *, reason: str = "") -> Rollout:
         """A rollout that replaces each pod that exists now: the open one, told to do so, or else a new one."""
@@ -100,13 +124,13 @@ class Rollouts:
                 return started
             await asyncio.sleep(POLL)
 
-    async def _start_new(self, spec: Spec, reason: str) -> Rollout | None:
+    async def _start_new(self, spec: Spec | WaveSpec, reason: str) -> Rollout | None:
         """None if the target's usual workflow ID is in use."""
         workflow_id, sender = spec.target.workflow_id(self.task_queue), self._queue.sender
         try:
             async with self._queue.asking():
                 handle = await sender.start_workflow(
-                    _WORKER_DEPLOYMENTS if isinstance(spec, WorkerDeploymentSpec) else _SETS,
+                    _TYPES.get(spec.target.kind, _SETS),
                     spec.model_dump(mode="json"),
                     id=workflow_id,
                     task_queue=self.task_queue,
@@ -115,7 +139,8 @@ class Rollouts:
         except WorkflowAlreadyStartedError:
             return None
         run = handle.result_run_id or ""
-        return Rollout(self._queue, spec.target, workflow_id, run, run, datetime.now(UTC), started_here=True)
+        made = Waves if isinstance(spec, WaveSpec) else Rollout
+        return made(self._queue, spec.target, workflow_id, run, run, datetime.now(UTC), started_here=True)
 
     async def _start(self, spec: Spec, alike: Spec, reason: str) -> Rollout:
         """Starts `spec`, or attaches to a rollout that agrees with `alike`."""
@@ -140,11 +165,16 @@ class Rollouts:
         usual = await self._described(target, target.workflow_id(self.task_queue))
         later = f" AND CloseTime > '{usual.closed_at.isoformat()}'" if usual and usual.closed_at else ""
         async with self._queue.asking():
-            async for each in self._listed(f"ExecutionStatus != 'Running'{later}"):
+            async for each in self._listed(f"ExecutionStatus != 'Running'{later}", waves=target.kind == "waves"):
                 if each.target == target:
                     return each
         if usual:
             return usual
+        if target.kind == "waves":
+            nearby = [str(each.target) for each in await self.list_waves()][:5]
+            raise NotFoundError(
+                f"No rollout of {target}. " + (f"Open: {', '.join(nearby)}." if nearby else "Start one.")
+            )
         nearby = [str(each.target) for each in await self.list(target.namespace)][:5]
         way = f"Open there: {', '.join(nearby)}." if nearby else "Check the name and the namespace, or start one."
         raise NotFoundError(
@@ -163,6 +193,14 @@ class Rollouts:
                     if len(ended) == closed:
                         break
         return [*sorted(found, key=lambda each: (each.target.namespace, str(each.target))), *ended]
+
+    async def list_waves(self, *, closed: int = 0) -> Sequence[Rollout]:
+        """As `list`, for the rollouts in waves. They belong to no cluster, so those of every task queue are given."""
+        async with self._queue.asking():
+            found = [each async for each in self._listed("ExecutionStatus = 'Running'", waves=True)]
+            ended = self._listed("ExecutionStatus != 'Running'", waves=True)
+            latest = [each for _ in range(closed) if (each := await anext(ended, None))]
+        return [*sorted(found, key=lambda each: each.target.name), *latest]
 
     async def elsewhere(self, namespace: str) -> Sequence[Rollout]:
         """The open rollouts on other task queues. Those may serve other clusters, which may use the same names."""
@@ -184,7 +222,8 @@ class Rollouts:
         if usual and not usual.closed_at:
             return usual
         async with self._queue.asking():
-            others = [each async for each in self._listed("ExecutionStatus = 'Running'") if each.target == target]
+            running = self._listed("ExecutionStatus = 'Running'", waves=target.kind == "waves")
+            others = [each async for each in running if each.target == target]
         # Of two, the later one fails on the Lease. And a listing may lag.
         for each in sorted(others, key=lambda each: each.started_at):
             if (rollout := await self._described(target, each.workflow_id)) and not rollout.closed_at:
@@ -193,6 +232,8 @@ class Rollouts:
 
     async def _described(self, target: Target, workflow_id: str) -> Rollout | None:
         execution = await self._describe(workflow_id)
+        if execution and target.kind == "waves":
+            return Waves._of(replace(self._queue, name=execution.task_queue), target, execution)
         return Rollout._of(self._queue, target, execution) if execution else None
 
     async def _describe(self, workflow_id: str) -> WorkflowExecution | None:
@@ -204,9 +245,10 @@ class Rollouts:
                     return None
                 raise
 
-    async def _listed(self, condition: str, *, here: bool = True) -> AsyncIterator[Rollout]:
+    async def _listed(self, condition: str, *, here: bool = True, waves: bool = False) -> AsyncIterator[Rollout]:
         queue = self.task_queue.replace("\\", "\\\\").replace("'", "\\'")
         query = f"WorkflowType IN ('{_SETS}', '{_WORKER_DEPLOYMENTS}') AND TaskQueue {'=' if here else '!='} '{queue}'"
+        query = f"WorkflowType = '{_WAVES}'" if waves else query
         async for execution in self.temporal.list_workflows(
             f"{query} AND {condition} AND ExecutionStatus != 'ContinuedAsNew'"
         ):
@@ -226,6 +268,9 @@ class Rollouts:
             case [execution.task_queue, namespace, "statefulset" | "group" | "workerdeployment" as kind, name]:
                 queue = replace(self._queue, name=execution.task_queue)
                 return Rollout._of(queue, Target(namespace=namespace, kind=kind, name=name), execution)
+            case ["waves", name] if execution.workflow_type == _WAVES:
+                queue = replace(self._queue, name=execution.task_queue)
+                return Waves._of(queue, Target(namespace="", kind="waves", name=name), execution)
         return None
 
 

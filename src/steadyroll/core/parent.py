@@ -14,7 +14,7 @@ def parents_note(parent: str, verb: str, by: str, reason: str) -> str:
 
 
 def is_parents_note(reason: str) -> bool:
-    return re.match(r"waves/\S+ is (paused|resumed)\b", reason) is not None
+    return re.match(r"waves/\S+ is (paused|resumed|cancelled)\b", reason) is not None
 
 
 def is_parents_pause(message: str) -> bool:

@@ -8,10 +8,12 @@ from temporalio.api.history.v1 import HistoryEvent
 from steadyroll.history.reader import Reader, is_reset
 from steadyroll.history.statefulset import StatefulSetReader
 from steadyroll.history.timeline import Timeline
+from steadyroll.history.waves import WaveReader
 from steadyroll.history.worker_deployment import WorkerDeploymentReader
 
 READERS: Mapping[str, type[Reader]] = {
     "StatefulSetRollout": StatefulSetReader,
+    "WaveRollout": WaveReader,
     "WorkerDeploymentRollout": WorkerDeploymentReader,
 }
 

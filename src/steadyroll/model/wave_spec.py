@@ -70,6 +70,14 @@ class WaveSpec(Input):
     def target(self) -> Target:
         return Target(namespace="", kind="waves", name=self.name)
 
+    @property
+    def change(self) -> str | None:
+        """For people. What each cluster had before is in its own rollout."""
+        shared = _fields(self.template)
+        images = shared.get("images")
+        changes = [f"{name}: {image}" for name, image in images.items()] if isinstance(images, Mapping) else []
+        return ", ".join([*changes, *(each for each in ("restart", "undo") if shared.get(each) is True)])[:300] or None
+
     def rollout(self, wave: int, place: int) -> tuple[str, StatefulSetSpec]:
         """The task queue and the input of one target. Both arguments count from 0."""
         own = _fields(self.waves[wave].targets[place], "taskQueue")

@@ -33,6 +33,8 @@ class Watched(Stored):
     known: str = ""
     # The parent waits for an answer, even if that is the known one.
     asked: bool = False
+    # It is asked whether it has paused, which it can say before it has planned again.
+    pausing: bool = False
     # Of a cancelled child, only its end is of interest.
     ending: bool = False
 
@@ -45,6 +47,7 @@ class Watched(Stored):
                 run_id=child.run_id,
                 known=digest(None if child.silent else child.status),
                 asked=child.stale or child.cancelled,
+                pausing=child.stale and state.pause_request is not None,
                 ending=child.cancelled or child.ended,
             )
             for index in rows

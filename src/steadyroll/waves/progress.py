@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from steadyroll.core.messages import counted, listed
+from steadyroll.core.parent import is_parents_pause
 from steadyroll.model.progress import Phase, Progress, TargetProgress, WaveProgress
 from steadyroll.model.reasons import Reason
 from steadyroll.waves.planner import is_awaited, is_free, owes_resume, rolls_back, succeeded
@@ -29,6 +30,7 @@ def progress_of(state: State, *, done: bool = False) -> Progress:
             *state.warnings,
             *([_failure(state)] if state.failed is not None and reason.phase is Phase.PAUSED else ()),
         ),
+        change=state.spec.change,
         wave=min(state.wave + 1, len(waves)),
         waves=tuple(
             WaveProgress(approve=wave.approve, soak=wave.soak, targets=tuple(targets))
@@ -44,7 +46,7 @@ def explain(state: State, *, done: bool = False) -> Explained:
     if state.cancelled or any(row.child.cancelled for row in awaited):
         cause = "The rollout is cancelled." if state.cancelled else _failure(state)
         waiting = f"{cause} Waiting until these have tidied up: {_names(awaited)}."
-        return _silent(awaited, f"{cause} That is not confirmed yet.") or (Reason.STOPPING_TARGETS, waiting)
+        return _silent(awaited, cause) or (Reason.STOPPING_TARGETS, waiting)
     if state.pause_request:
         return _pausing(state, awaited) or (Reason(state.pause_request.reason), state.pause_request.message)
     if not state.checked:
@@ -72,7 +74,7 @@ def _pausing(state: State, awaited: Sequence[Row]) -> Explained | None:
     waiting = f"Pausing. Not confirmed yet by {_names(rows)}."
     if resumed := [row for row in rows if not row.child.stale and row.child.status.reason != Reason.REMOVAL_PENDING]:
         waiting = f"Not paused: {_names(resumed)} was resumed by its own target. Pause it, or pause this rollout again."
-    return _silent(rows, "The pause is not confirmed yet.") or (Reason.STOPPING_TARGETS, waiting)
+    return _silent(rows, "Not paused everywhere yet.") or (Reason.STOPPING_TARGETS, waiting)
 
 
 def _held(rows: Sequence[Row], subject: str) -> Explained | None:
@@ -160,17 +162,21 @@ def _target(state: State, row: Row) -> TargetProgress:
     elif phase is Phase.ROLLING or (phase is None and reason != Reason.TARGET_BUSY):
         # The parent does not hear when these change.
         reason, message = "", ""
+    elif is_parents_pause(message):
+        message = ""
     if rolls_back(state) and child.ended and not child.stale and (why := doubt(row)):
         message = f"Not undone, since {why}. {message}"
     # What failed its wave still matters once it is undone.
-    cause = row.rollout.status.message if row.undo and state.rows[state.failed or 0] is row else ""
+    if row.undo and state.failed is not None and state.rows[state.failed] is row:
+        undone = phase is Phase.COMPLETED
+        message = f"{'Undone.' if undone else message} Before that: {row.rollout.status.message}".lstrip()
     return TargetProgress(
         task_queue=row.task_queue,
         namespace=row.target.namespace,
         target=str(row.target),
         phase=phase,
         reason=reason,
-        message=f"{message} Before the undo: {cause}".lstrip() if cause else message,
+        message=message,
         total=child.status.total,
         updated=child.status.updated,
         undo=row.undo is not None,

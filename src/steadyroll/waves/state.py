@@ -35,7 +35,8 @@ class Status(Stored):
 
     @classmethod
     def of(cls, progress: Progress) -> Self:
-        message = progress.message.encode()
+        # Those of an end say what it could not tidy up.
+        message = " ".join([progress.message, *progress.warnings[: 2 * progress.phase.closed]]).encode()
         short = message[:_MESSAGE_BYTES].decode(errors="ignore") + "..." * (len(message) > _MESSAGE_BYTES)
         sets, maintenance = (progress.sets, progress.maintenance) if progress.phase.closed else ((), ())
         return cls(
@@ -133,18 +134,13 @@ class State(Stored):
 
     @classmethod
     def first(cls, spec: WaveSpec) -> Self:
-        waves = spec.rollouts()
-        alike = len({each.target for wave in waves for _, each in wave}) == 1
+        found = [(at, n, *each) for at, wave in enumerate(spec.rollouts()) for n, each in enumerate(wave)]
+        names = [(queue, each.namespace, str(each.target)) for _, _, queue, each in found]
+        # A label has only what tells the targets apart.
+        parts = [part for part in range(3) if len({name[part] for name in names}) > 1] or [0]
         rows = (
-            Row(
-                wave=at,
-                place=n,
-                task_queue=queue,
-                target=each.target,
-                label=queue if alike else each.target.workflow_id(queue),
-            )
-            for at, wave in enumerate(waves)
-            for n, (queue, each) in enumerate(wave)
+            Row(wave=at, place=n, task_queue=queue, target=each.target, label="/".join(name[part] for part in parts))
+            for (at, n, queue, each), name in zip(found, names, strict=True)
         )
         return cls(spec=spec, rows=tuple(rows))
 

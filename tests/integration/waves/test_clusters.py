@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from steadyroll.client import ConflictError, NoWorkerError, Rollouts, WaveSpec
 from steadyroll.sandbox.api import SandboxApi
 from steadyroll.sandbox.control_plane import ControlPlane
 from steadyroll.sandbox.process import temporary_folder
@@ -71,7 +72,8 @@ async def test_two_clusters_roll_in_waves_and_pause_only_once_both_have(
     await child_of(production, temporal, second.task_queue).until(reason="WaitingForPod")
 
     await second.terminate()
-    await run.signal("pause", "incident")
+    with pytest.raises(NoWorkerError, match=f"task queue {second.task_queue}"):
+        await (await Rollouts(temporal).by_id(run.handle.id)).pause("incident")
     await child_of(staging, temporal, first.task_queue, "web").until(phase="Paused")
     await run.until(f"No worker answers on task queue {second.task_queue}.", phase="Blocked", reason="NoWorker")
     await gather(staging.let_stop("web-1"), production.let_stop("cache-1"))
@@ -174,3 +176,8 @@ async def test_children_on_a_released_worker_are_steered_and_never_undone_on_a_g
     result = await run.ends("Failed", reason="RollbackIncomplete")
     assert all("older than 0.2.0" in each["message"] for each in result["waves"][0]["targets"])
     assert sorted((await cluster.audit()).removed) == ["checkpoint-1", "free-1"]
+
+    spec = WaveSpec.parse({"name": cluster.namespace, "waves": [{"targets": wave}]})
+    with pytest.raises(ConflictError, match="too old for waves"):
+        await Rollouts(temporal, old.task_queue).start(spec)
+    assert (await temporal.get_workflow_handle(str(spec.target)).describe()).close_time

@@ -5,6 +5,7 @@ from asyncio import gather
 import pytest
 from temporalio.client import WorkflowExecutionStatus
 
+from steadyroll.client import Rollouts
 from tests.support.replay import new_replayer
 from tests.support.waiting import until
 from tests.support.waves import rows
@@ -124,3 +125,19 @@ async def test_steering_reaches_children_that_have_continued_as_new(cluster, tem
         await child(name).ends("Cancelled")
         assert (await child(name).handle.describe()).status is WorkflowExecutionStatus.CANCELED
     assert sorted((await cluster.audit()).removed) == ["checkpoint-1", "free-1", "held-1", "staging-0"]
+
+
+async def test_the_client_follows_the_pods_while_the_parents_history_stands_still(cluster, temporal, waves):
+    await cluster.make_set("cache", 3)
+    await gather(cluster.hold_stop("cache-2"), cluster.hold_stop("cache-0"))
+    run = await waves(["cache"])
+
+    async def counts(*expected):
+        rollout = await Rollouts(temporal).by_id(run.handle.id)
+        return rollout and ((now := await rollout.progress()).updated, now.total) == expected
+
+    await until(lambda: counts(0, 3))
+    before = len(await run.events())
+    await cluster.let_stop("cache-2")
+    await until(lambda: counts(2, 3))
+    assert len(await run.events()) == before
