@@ -243,7 +243,9 @@ class Reader:
         elif isinstance(payload, str) and name in ("pause", "resume", "restart"):
             note, payload = text_of(payload), None
         action = _SIGNALS.get(name) or f"Signal {name[:80]}"
-        self.add("signal", _with(action, payload), by=text_of(signal.identity), note=note)
+        parent = signal.external_workflow_execution.workflow_id
+        by = f"workflow {parent}" if parent else text_of(signal.identity)
+        self.add("signal", _with(action, payload), by=by, note=note)
         self.signalled(name)
 
     def _on_workflow_execution_cancel_requested(self, event: HistoryEvent) -> None:
