@@ -156,12 +156,14 @@ FOUND = {
         Setup(takeover=True, partition=2, work="images", only=("a-2",)),
         (),
     ),
+    "a pod of another zone that OrderedReady keeps missing names the way out": (
+        Setup(ordered=True, zones=2, maintenance=("a-0", "a-1"), sick=("a-0",)),
+        (Move("evict", "a-1"),),
+    ),
 }
-# The planner has yet to be mended for these.
-OPEN = list(FOUND)[-4:]
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.xfail] * (name in OPEN)) for name in FOUND])
+@pytest.mark.parametrize("name", FOUND)
 def test_that(name):
     result = play(Schedule(*FOUND[name]))
     assert result.broken == [], "\n".join(result.log)
