@@ -19,7 +19,7 @@ def other_zones_of_the_set(judge):
 
 
 def set_delay(judge):
-    """A degraded zone does not wait, and nor does one in which a drain has replaced a pod meanwhile."""
+    """Trouble in the next zone does not cut it short."""
     for first, going in _changes_of_zone(judge):
         back = [each for each in judge.past(first.pod, going) if each.at > first.at and each.state == "ready"]
         if not back or _is_under_way(judge, first, going):
@@ -135,15 +135,13 @@ def _turn_began(judge, going):
 
 
 def _is_under_way(judge, first, going):
-    """Whether a pod of its zone was replaced after `first`, or was down or served its delay as its turn began."""
+    """Whether a rollout has removed another pod of its zone, whose slot may have been held as its turn began."""
     story, began, zones = judge.story, _turn_began(judge, going), judge.zones(going.pod, going)
     soak = max(*story.values("delay", going.owner, 0, going.at), *judge.seen("min_ready", going.owner, going))
-    for ordinal in range(max(story.values("replicas", going.owner, began, going.at))):
-        pod = f"{going.owner}-{ordinal}"
-        past = judge.past(pod, going)
-        settled = past and past[-1].state == "ready" and (len(past) == 1 or past[-1].at < began - soak)
-        replaced = any(each.at > first.at and each.state == "gone" for each in past) and pod != first.pod
-        if (replaced or not settled) and judge.restrictions.zones_of(pod, min(first.at, began), going.at) & zones:
+    for taken in (removal.event for removal in judge.removals if removal.event.at < first.at):
+        now = judge.past(taken.pod, going)[-1]
+        settled = now.state == "ready" and now.at < began - soak
+        if not settled and judge.restrictions.zones_of(taken.pod, taken.at, going.at) & zones:
             return True
     return False
 

@@ -81,9 +81,14 @@ def test_a_pod_that_is_down_in_maintenance_holds_only_the_other_zones_back(going
 
 @pytest.mark.parametrize(
     ("zones", "at", "degraded", "verdict"),
-    [("yyx", 15, False, ["set delay"]), ("yyx", 16, False, []), ("yxx", 15, False, []), ("yyx", 15, True, [])],
+    [
+        ("yyx", 15, False, ["set delay"]),
+        ("yyx", 16, False, []),
+        ("yxx", 15, False, []),
+        ("yyx", 15, True, ["set delay"]),
+    ],
 )
-def test_the_set_delay_lies_between_zones_unless_the_next_is_degraded(zones, at, degraded, verdict):
+def test_the_set_delay_lies_between_zones_though_the_next_is_degraded(zones, at, degraded, verdict):
     tale = Restricted(zones, set_delay=5)
     tale.replaced("a-2", 10)
     if degraded:
