@@ -8,7 +8,9 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import accumulate
 
+from pydantic_core import to_json
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
@@ -24,6 +26,7 @@ from steadyroll.waves.state import Status
 _NO_ANSWER = timedelta(seconds=10)
 _AT_ONCE = 50
 _SLOWEST_POLL = 5.0
+_MOST_BYTES = 400_000
 
 
 @activity.defn(name=WATCH_TARGETS)
@@ -64,7 +67,7 @@ class _Watch:
                 task.result()
             gathered = self._age > 0.2 + len(targets) / 100 + self._request.quiet
             if self._news and (gathered or (asked and asked <= self._news.keys())):
-                return Seen(statuses=self._news)
+                return Seen(statuses=_fitting(self._news))
             if self._age > beat_at + (every if sent == self._counts else 1):
                 beat_at, sent = self._age, dict(self._counts)
                 activity.heartbeat(sent)
@@ -141,3 +144,9 @@ class _Watch:
         queue, namespace, kind, name = watched.workflow_id.rsplit("/", 3)
         target = Target.model_validate({"namespace": namespace, "kind": kind, "name": name})
         return Queue(self._temporal, queue, _NO_ANSWER), target
+
+
+def _fitting(news: Mapping[int, Status | None]) -> dict[int, Status | None]:
+    """As many as fit into a payload. The next watch finds the rest again."""
+    sizes = accumulate((len(to_json(status)) for status in news.values()), initial=0)
+    return {row: news[row] for row, before in zip(news, sizes, strict=False) if before < _MOST_BYTES}

@@ -12,6 +12,7 @@ from functools import partial
 from importlib.metadata import version
 from typing import assert_never
 
+from pydantic_core import to_json
 from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ApplicationError, FailureError, WorkflowAlreadyStartedError
@@ -30,7 +31,7 @@ from steadyroll.waves.commands import commands_for
 from steadyroll.waves.planner import plan
 from steadyroll.waves.progress import explain, progress_of
 from steadyroll.waves.state import State
-from steadyroll.waves.steps import AskApproval, Cancel, Done, Signal, Start, Wait
+from steadyroll.waves.steps import AskApproval, Cancel, Done, ReportBadSignal, Signal, Start, Wait
 from steadyroll.workflows.notification import notify
 from steadyroll.workflows.payloads import the_payload
 from steadyroll.workflows.wave_children import ChildHandle, start_child, status_at_end
@@ -109,6 +110,9 @@ class WaveRollout:
                         self._children[row].cancel(step.reason)
                 case AskApproval():
                     await self.notify(f"approval/{step.wave}", progress_of(self.state.but(pause_request=None)))
+                case ReportBadSignal():
+                    paused = Progress(phase=Phase.PAUSED, reason=Reason.BAD_SIGNAL, message=step.message)
+                    await self.notify(f"bad-signal/{self.state.pauses}", paused)
                 case Wait():
                     await self.wait(step)
                 case Done():
@@ -176,8 +180,8 @@ class WaveRollout:
     def continue_as_new_if_due(self) -> None:
         """It would cancel an open child, and a new run would not know of a cancellation."""
         due = workflow.info().is_continue_as_new_suggested() and workflow.cancellation_reason() is None
-        if due and not self._children and len(self.state.model_dump_json().encode()) < 0.9 * _PAYLOAD_BYTES:
-            workflow.continue_as_new(args=["continued", self.state, self._times])
+        if due and not self._children and len(to_json(state := self.state.stored())) < 0.9 * _PAYLOAD_BYTES:
+            workflow.continue_as_new(args=["continued", state, self._times])
 
     def publish(self) -> None:
         reason, message = explain(self.state)

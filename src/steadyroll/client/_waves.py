@@ -19,6 +19,7 @@ from steadyroll.model.origin import MAX_BY, MAX_REASON, checked
 from steadyroll.model.progress import Progress
 from steadyroll.model.reasons import Reason
 from steadyroll.model.wave_spec import WaveNote, WaveResume, WaveSpec
+from steadyroll.temporal_codec import for_workflow
 from steadyroll.waves.activity_types import WATCH_TARGETS
 
 WORKFLOW = "WaveRollout"
@@ -72,16 +73,23 @@ class Waves(Rollout):
 
     async def _taken_up(self) -> None:
         """A worker of 0.1.0 would leave the workflow open, to begin unwatched after an upgrade."""
-        try:
-            await self._query()
-        except NoWorkerError as error:
-            if "not registered" in str(error):
-                async with self._queue.asking():
-                    await self._handle.terminate("The worker is too old for waves.")
-                raise ConflictError(
-                    f"The worker on task queue {self.task_queue} is too old for waves, so nothing was started. Upgrade "
-                    "it to 0.2.0 or later, or name the task queue of such a worker."
-                ) from None
+        fault = None
+        # With no answer, whatever the caller asks next says so.
+        with suppress(UnreachableError):
+            async with self._queue.asking():
+                async for event in self._handle.fetch_history_events(wait_new_event=True):
+                    if event.HasField("workflow_task_failed_event_attributes"):
+                        converter = for_workflow(self._queue.temporal, self.workflow_id)
+                        fault = await converter.decode_failure(event.workflow_task_failed_event_attributes.failure)
+                    if fault or event.HasField("workflow_task_completed_event_attributes"):
+                        break
+        if "not registered" in str(fault):
+            async with self._queue.asking():
+                await self._handle.terminate(reason="The worker is too old for waves.")
+            raise ConflictError(
+                f"The worker on task queue {self.task_queue} is too old for waves, so nothing was started. Upgrade it "
+                "to 0.2.0 or later, or name the task queue of such a worker."
+            )
 
     async def _by_its_own_target(self, *_: object, **__: object) -> NoReturn:
         raise InputError(f"{self.target} takes only pause, resume and cancel; name the set's own target and task queue")

@@ -55,7 +55,7 @@ class WaveReader(Reader):
             if told.phase.closed:
                 # A cancelled workflow has no result to say this.
                 self.progress = self.progress.but(phase=told.phase, reason=told.reason, message=told.message)
-            else:
+            elif told.reason == Reason.AWAITING_APPROVAL:
                 self._enter(told.phase, told.reason, told.message)
 
     def _heard(self, watched: Watched, status: Status | None) -> None:

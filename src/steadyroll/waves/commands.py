@@ -15,6 +15,8 @@ def commands_for(state: State, progress: Progress) -> list[str]:
     status = f"To see each target: steadyroll status {target}"
     if progress.reason == Reason.AWAITING_APPROVAL:
         return [f"To approve: steadyroll resume {target} --wave {progress.wave}", status]
+    if progress.reason == Reason.BAD_SIGNAL:
+        return [f"To go on: steadyroll resume {target}", status]
     if progress.phase is Phase.COMPLETED:
         return []
     changed = [row for row in reversed(state.rows) if needs_undo(row) and not row.undo and state.failed is not None]

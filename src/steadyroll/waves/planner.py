@@ -8,9 +8,10 @@ from datetime import datetime
 
 from steadyroll.core.parent import is_parents_pause
 from steadyroll.model.progress import Phase
+from steadyroll.model.reasons import Reason
 from steadyroll.waves.rollback import needs_undo
 from steadyroll.waves.state import Child, Row, State, Status
-from steadyroll.waves.steps import AskApproval, Cancel, Done, Signal, Start, Step, Wait
+from steadyroll.waves.steps import AskApproval, Cancel, Done, ReportBadSignal, Signal, Start, Step, Wait
 
 # The inputs of so many children fit into one workflow task, and a pause is heard between two batches.
 BATCH = 25
@@ -80,6 +81,8 @@ def _steer(state: State) -> Plan | None:
         if rows := state.where(lambda row: row.child.pause != state.pauses and _takes_pause(row.child)):
             paused = state.with_children(rows, lambda child: child.but(pause=state.pauses, stale=True))
             return paused, Signal("pause", rows)
+        if state.pause_request.reason == Reason.BAD_SIGNAL and state.reported != state.pauses:
+            return state.but(reported=state.pauses), ReportBadSignal(state.pause_request.message)
     elif rows := state.where(lambda row: owes_resume(row.child) and not row.child.stale):
         return state.with_children(rows, lambda child: child.but(pause=0, stale=True)), Signal("resume", rows)
     return None

@@ -126,7 +126,9 @@ class State(Stored):
     # The row that failed its wave.
     failed: int | None = None
     pause_request: PauseRequest | None = None
+    # The number of the latest pause, and of the latest one by a bad signal that was reported.
     pauses: int = 0
+    reported: int = 0
     # What the children are told: of the cancellation, or else of the latest pause or resume.
     note: str = ""
     cancelled: bool = False
@@ -143,6 +145,10 @@ class State(Stored):
             for (at, n, queue, each), name in zip(found, names, strict=True)
         )
         return cls(spec=spec, rows=tuple(rows))
+
+    def stored(self) -> dict[str, object]:
+        """Without the defaults, which are most of a row."""
+        return self.model_dump(mode="json", exclude_defaults=True)
 
     def where(self, test: Callable[[Row], object]) -> tuple[int, ...]:
         return tuple(index for index, row in enumerate(self.rows) if test(row))

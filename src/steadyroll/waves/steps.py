@@ -31,6 +31,11 @@ class AskApproval:
 
 
 @dataclass(frozen=True)
+class ReportBadSignal:
+    message: str
+
+
+@dataclass(frozen=True)
 class Wait:
     """For a signal, a child's end, a change in one of these rows, or this time."""
 
@@ -43,4 +48,4 @@ class Done:
     pass
 
 
-Step = Start | Signal | Cancel | AskApproval | Wait | Done
+Step = Start | Signal | Cancel | AskApproval | ReportBadSignal | Wait | Done

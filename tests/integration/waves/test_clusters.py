@@ -1,4 +1,4 @@
-"""`WaveRollout` with workers that come and go: on two control planes, and on the last release."""
+"""`WaveRollout` with workers of its own: on two control planes, killed, of the last release, and with a codec."""
 
 import re
 from asyncio import gather
@@ -6,18 +6,23 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
+from temporalio.client import Client
+from temporalio.converter import DataConverter
 
 from steadyroll.client import ConflictError, NoWorkerError, Rollouts, WaveSpec
 from steadyroll.sandbox.api import SandboxApi
 from steadyroll.sandbox.control_plane import ControlPlane
 from steadyroll.sandbox.process import temporary_folder
+from steadyroll.temporal_codec import with_codec
+from tests.integration.cli.conftest import STEADYROLL
 from tests.integration.test_compatibility import installed, release  # noqa: F401
+from tests.integration.worker.codec import ForEachWorkflow
 from tests.support.cluster import Cluster
 from tests.support.receiver import Receiver
 from tests.support.replay import new_replayer
 from tests.support.waiting import until
 from tests.support.waves import child_of, start_waves
-from tests.support.worker import WorkerProcess
+from tests.support.worker import ROOT, WorkerProcess
 from tests.support.workflows import terminate_open
 
 
@@ -181,3 +186,30 @@ async def test_children_on_a_released_worker_are_steered_and_never_undone_on_a_g
     with pytest.raises(ConflictError, match="too old for waves"):
         await Rollouts(temporal, old.task_queue).start(spec)
     assert (await temporal.get_workflow_handle(str(spec.target)).describe()).close_time
+
+
+async def test_a_codec_with_a_key_for_each_workflow_reads_all_that_passes_between_them(cluster, start_worker):
+    env = {"STEADYROLL_CODEC": "tests.integration.worker.codec:ForEachWorkflow", "PYTHONPATH": str(ROOT)}
+    worker, _ = await gather(start_worker(env=env), cluster.make_set("cache", 2))
+    converter = with_codec(DataConverter.default, ForEachWorkflow())
+    rollouts = Rollouts(
+        await Client.connect(cluster.env["TEMPORAL_ADDRESS"], data_converter=converter), worker.task_queue
+    )
+    template = {"namespace": cluster.namespace, "images": {"main": "app:v2"}}
+    waves = [{"targets": [{"taskQueue": worker.task_queue, "name": name}]} for name in ("cache", "missing")]
+    await cluster.hold_stop("cache-0")
+    spec = WaveSpec.parse({"name": cluster.namespace, "template": template, "waves": waves, "onFailure": "rollback"})
+    rollout = await rollouts.start(spec, reason="secret")
+
+    async def has_replaced_one():
+        return (await rollout.progress()).updated == 1
+
+    await until(has_replaced_one)
+    assert (await rollout.pause()).phase == "Paused"
+    await cluster.let_stop("cache-0")
+    await rollout.resume()
+    result = await rollout.result()
+    assert (result.phase, result.note, result.waves[1].targets[0].reason) == ("RolledBack", "secret", "NotFound")
+    await cluster.wait_ready(image="app:v1")
+    told = await cluster.run(STEADYROLL, "history", str(spec.target), env=env)
+    assert "There is no StatefulSet missing" in told.stdout

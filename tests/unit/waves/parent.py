@@ -9,7 +9,7 @@ from steadyroll.model.wave_spec import WaveSpec
 from steadyroll.waves.planner import plan
 from steadyroll.waves.progress import progress_of
 from steadyroll.waves.state import State, Status
-from steadyroll.waves.steps import AskApproval, Done, Signal, Start, Wait
+from steadyroll.waves.steps import AskApproval, Done, ReportBadSignal, Signal, Start, Wait
 
 WROTE = {"changes": {"cache": {"before": "v1", "after": "v2"}}, "total": 3}
 NOTE = parents_note("waves/x", "paused", "", "")
@@ -35,7 +35,7 @@ class Parent:
         steps = []
         for _ in range(200):
             # As after continue-as-new.
-            self.state, self.step = plan(State.model_validate_json(self.state.model_dump_json()), self.now)
+            self.state, self.step = plan(State.model_validate(self.state.stored()), self.now)
             rows = [self.state.rows[each] for each in getattr(self.step, "rows", ())]
             names = " ".join(row.task_queue for row in rows)
             match self.step:
@@ -50,6 +50,8 @@ class Parent:
                     return [*steps, "done"]
                 case AskApproval(wave):
                     steps.append(f"ask {wave}")
+                case ReportBadSignal():
+                    steps.append("report")
                 case Start():
                     steps.append(f"{'undo' if rows[0].undo else 'start'} {names}")
                 case step:
@@ -74,8 +76,8 @@ class Parent:
         self.now += timedelta(**time)
         return self
 
-    def pause(self):
-        self.state = self.state.paused(PauseRequest.by("Paused."), NOTE)
+    def pause(self, reason=Reason.PAUSED):
+        self.state = self.state.paused(PauseRequest.by("Paused.", reason), NOTE)
         return self
 
     def resume(self, wave=None):

@@ -122,6 +122,13 @@ def test_paused_is_reported_once_every_cluster_has_said_so_since():
     assert parent.hears("eu", None).says(Reason.PAUSED)
 
 
+def test_a_bad_signal_first_pauses_the_children_and_is_then_reported():
+    parent = started("eu")
+    assert parent.pause(Reason.BAD_SIGNAL).does() == ["pause eu", "report"]
+    assert parent.hears("eu", status(Reason.PAUSED, **OURS)).does() == []
+    assert parent.says(Reason.BAD_SIGNAL)
+
+
 def test_a_child_that_a_person_resumes_goes_on_until_the_next_pause():
     parent = started("eu")
     parent.pause().does()
