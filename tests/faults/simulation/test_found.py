@@ -196,7 +196,6 @@ def test_no_undrain_overtakes_a_drain_whose_connection_was_cut():
     assert result.counts["ended Cancelled (Cancelled)"]
 
 
-@pytest.mark.xfail(reason="A set with no pod to replace gets no former revision.")
 def test_a_rollback_restores_a_set_whose_pods_are_all_in_maintenance():
     setup = Setup(sets=2, work="images", image="bad", on_stall="rollback", only=("a-1",))
     assert play(Schedule(replace(setup, replicas=2, maintenance=("b-0", "b-1")), ())).broken == []

@@ -215,7 +215,10 @@ def _with_former(set_ledger: SetLedger, member: Member, spec: StatefulSetSpec) -
     )
     outdated = [revision for revision, _ in running.most_common() if revision != sts.update_revision]
     if not outdated:
-        return set_ledger
+        # Every pod may be excused, but a rollback must take this rollout's images out of the template all the same.
+        before = set_ledger.revision_before
+        ran = before != sts.update_revision and any(pod.revision == before for pod in member.pods.values())
+        return set_ledger.but(former=before, former_is_fixed=True) if ran and member.rolled else set_ledger
     partitioned = (pod.revision for name, pod in member.pods.items() if member.below_partition(split_pod_name(name)[1]))
     former: str | None
     if set_ledger.proven in outdated and set_ledger.target != sts.update_revision:
