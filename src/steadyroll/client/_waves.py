@@ -21,6 +21,7 @@ from steadyroll.model.reasons import Reason
 from steadyroll.model.wave_spec import WaveNote, WaveResume, WaveSpec
 from steadyroll.temporal_codec import for_workflow
 from steadyroll.waves.activity_types import WATCH_TARGETS
+from steadyroll.waves.rollback import TERMINATED
 
 WORKFLOW = "WaveRollout"
 
@@ -30,6 +31,9 @@ class Waves(Rollout):
 
     async def progress(self) -> Progress:
         progress = await super().progress()
+        if progress.reason == TERMINATED:
+            message = "The workflow was ended by force, which cancels its open targets. The rows are from before that."
+            return progress.but(message=message)
         if not progress.phase.closed:
             with suppress(UnreachableError):
                 return _with_counts(progress, await self._counts())

@@ -52,7 +52,7 @@ def rolls_back(state: State) -> bool:
 
 
 def is_awaited(state: State, row: Row) -> bool:
-    """A cancelled child's last status is waited for in vain only if a rollback depends on it."""
+    """If no worker tells a cancelled child's last status, only a rollback keeps waiting for it."""
     child = row.child
     return child.open or (child.ended and child.stale and (not child.silent or (rolls_back(state) and not row.undo)))
 
@@ -111,10 +111,10 @@ def _stop(state: State) -> Plan:
 
 def _roll(state: State, now: datetime) -> Plan:
     wave, rows = state.spec.waves[state.wave], state.where(lambda row: row.wave == state.wave)
+    if state.awaits_approval:
+        return state, Wait()
     if wave.approve and not state.approved:
-        return (
-            (state, Wait()) if state.awaits_approval else (state.but(awaits_approval=True), AskApproval(state.wave + 1))
-        )
+        return state.but(awaits_approval=True), AskApproval(state.wave + 1)
     open_ones = tuple(each for each in rows if state.rows[each].child.open)
     if unstarted := tuple(each for each in rows if not state.rows[each].child.started):
         if state.pause_request:

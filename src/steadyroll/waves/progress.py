@@ -147,7 +147,8 @@ def _failure(state: State) -> str:
     assert state.failed is not None
     row = state.rows[state.failed]
     status = row.rollout.status
-    how = f"{status.phase} ({status.reason})" if status.phase.closed else Phase.CANCELLED
+    phase, reason = (status.phase, status.reason) if status.phase.closed else (Phase.CANCELLED, Reason.CANCELLED)
+    how = f"{phase}{f' ({reason})' * (reason != phase)}"
     skips = " allowSkips would accept that." * (status.phase is Phase.COMPLETED_WITH_SKIPS)
     return f"Wave {row.wave + 1} failed, since {row.label} ended as {how}.{skips}"
 
