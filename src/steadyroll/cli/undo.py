@@ -9,11 +9,12 @@ from datetime import UTC, datetime
 from steadyroll.cli.cluster import as_the_caller, kubernetes, resolve
 from steadyroll.cli.connection import command_for, duration_of
 from steadyroll.cli.failure import ExitCode, Failure
+from steadyroll.cli.finding import other_than
 from steadyroll.cli.launch import announce, launch
 from steadyroll.cli.options import ConnectionOptions, Following
 from steadyroll.cli.text import print_message
 from steadyroll.cli.wording import with_ways
-from steadyroll.client import InputError, Rollout, Rollouts, Spec, StatefulSetSpec, UnreachableError
+from steadyroll.client import InputError, Rollout, Rollouts, Spec, StatefulSetSpec, Target, UnreachableError
 from steadyroll.client._undo import Canceller
 from steadyroll.core.lookups import Lookup
 from steadyroll.core.messages import listed
@@ -47,6 +48,7 @@ async def cancel_and_undo(spec: Spec, connection: ConnectionOptions, following: 
     async def begin(rollouts: Rollouts, spec: Spec) -> Rollout:
         assert isinstance(spec, StatefulSetSpec)
         await _check_input(spec, connection)
+        await _check_group(rollouts, spec.target, connection)
         canceller = Canceller(spec, reason, on_cancel)
         try:
             async with asyncio.timeout(limit):
@@ -64,6 +66,14 @@ async def cancel_and_undo(spec: Spec, connection: ConnectionOptions, following: 
         return rollout
 
     return await launch(spec, connection, following, begin)
+
+
+async def _check_group(rollouts: Rollouts, target: Target, connection: ConnectionOptions) -> None:
+    """An undo of the group takes back more than was asked for, so it is only offered."""
+    other = await other_than(rollouts, target, connection, None)
+    if other and other.rollout and other.stands_for(target, connection) and other.rollout.target != target:
+        both = f"to cancel it and undo the whole group: {other.command('undo', connection, '--cancel-open')}"
+        raise InputError(with_ways(f"{other.fact} Nothing was cancelled.", both))
 
 
 async def _check_input(spec: StatefulSetSpec, connection: ConnectionOptions) -> None:

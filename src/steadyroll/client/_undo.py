@@ -47,7 +47,7 @@ class Canceller:
                 f"The rollout of {rollout.target} was cancelled, but another one has started since, and may be a fix. "
                 "It was left alone, and no undo was started."
             )
-        if problem := _nothing_to_undo(theirs, await _overview(rollout)):
+        if problem := _nothing_to_undo(theirs, progress, await _overview(rollout)):
             raise ConflictError(f"The open rollout of {rollout.target} {problem}. Nothing was cancelled.")
         self.on_cancel(rollout)
         self.cancelled = await rollout.cancel(self.reason)
@@ -82,11 +82,16 @@ class Canceller:
             self.spec = self.spec.but(maintenance=tuple(pods))
 
 
-def _nothing_to_undo(theirs: StatefulSetSpec | None, overview: Overview | None) -> str | None:
+def _nothing_to_undo(theirs: StatefulSetSpec | None, progress: Progress, overview: Overview | None) -> str | None:
     if overview and overview.going_back:
         return "is rolling back already, and undoing that could bring the bad release back"
     if overview and theirs and theirs.images and not overview.wrote_images:
         return "has yet to write its images, so an undo would take back the release before it. Cancelling it is enough"
+    if overview and not overview.rolled_to and (progress.restarted_at or (theirs and theirs.restart)):
+        return (
+            "only restarts the pods, so an undo would take back the release before it. "
+            "If that is what you want, cancel it, and then undo"
+        )
     return None
 
 
