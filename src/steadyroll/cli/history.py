@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
+from steadyroll.cli.change import abridged
 from steadyroll.cli.connection import command_for, connect, target_of
 from steadyroll.cli.failure import ExitCode
 from steadyroll.cli.options import ConnectionOptions
@@ -119,16 +120,18 @@ def _row(numbered: tuple[int, Overview]) -> tuple[str, ...]:
         took if each.closed_at else f"{took}, open",
         each.phase,
         str(each.replaced),
-        *map(shortened, (each.started_by, _change(each), each.note)),
+        *map(shortened, (each.started_by, abridged(_change(each)), each.note)),
     )
 
 
 def _change(rollout: Overview) -> str | None:
     """A worker before 0.2.0 records no change, so the input has to tell."""
-    asked = [each for each in ("images", "restart", "undo", "release") if rollout.asked_for(each)]
-    if rollout.change and "undo" in asked and "undo" not in rollout.change:
-        return f"undo, {rollout.change}"
-    return rollout.change or ", ".join(asked) or None
+    asked = [each for each in ("restart", "undo", "release") if rollout.asked_for(each)]
+    if rollout.change:
+        return f"undo, {rollout.change}" if "undo" in asked else rollout.change
+    images = rollout.input.get("images") if isinstance(rollout.input, dict) else None
+    written = [f"{name}: {image}" for name, image in images.items()] if isinstance(images, dict) else []
+    return "; ".join(written + asked) or None
 
 
 def _timeline(number: int, timeline: Timeline, events: Sequence[Event]) -> Iterator[str]:

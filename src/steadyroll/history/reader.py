@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from pydantic import JsonValue
 from temporalio.api.common.v1 import Payloads
-from temporalio.api.enums.v1 import EventType, WorkflowTaskFailedCause
+from temporalio.api.enums.v1 import EventType, TimeoutType, WorkflowTaskFailedCause
 from temporalio.api.history.v1 import HistoryEvent, WorkflowExecutionStartedEventAttributes
 
 from steadyroll.history.payloads import in_words, origin_of, recorded, sent
@@ -21,6 +21,8 @@ from steadyroll.model.reasons import Reason
 # While it rolls, a shorter wait is not worth a line. The usual ones, for a pod or a delay, must be longer.
 _SHORT, _SHORT_IF_USUAL = timedelta(seconds=1), timedelta(seconds=10)
 _USUAL = (Reason.STARTING, Reason.WAITING_FOR_POD, Reason.DELAY, Reason.RUNNING_HOOK, Reason.UPDATING_SET)
+# A workflow task that waits this long had no worker to take it.
+_NO_WORKER = timedelta(seconds=10)
 _RESUME = " Send the signal resume to go on."
 _NAME_THE_TARGET = ("namespace", "name", "group", "uid")
 _SIGNALS = {
@@ -100,6 +102,8 @@ class Reader:
         self.rolled_to: set[str] = set()
         self.went_back_from: set[str] = set()
         self.going_back = self.wrote_images = False
+        # What it was changing each time that someone gave it another template.
+        self.earlier_changes: list[str] = []
         # The time of the event that is being read.
         self.now = datetime.min.replace(tzinfo=UTC)
         self._events: list[Event] = []
@@ -116,6 +120,7 @@ class Reader:
         self._awaited: int | None = None
         self._decision: Payloads | None = None
         self._reapplies_signals = False
+        self._task_due: datetime | None = None
 
     def decided(self, decision: Payloads) -> None:
         """The workflow has accepted a result of the activity `decides`."""
@@ -166,7 +171,7 @@ class Reader:
                 message=f"{state}{' until now' * lasts}{cause}",
                 reason=wait.reason,
                 seconds=length.total_seconds(),
-                routine=rolling and not lasts,
+                routine=wait.reason in (*_USUAL, Reason.GATE_INTERVAL) and not lasts,
             )
             self._events.insert(wait.place, event)
 
@@ -183,6 +188,7 @@ class Reader:
         if not self._closed_at:
             self.now = now
             self.end_wait(lasts=True)
+            self._end_wait_for_worker(lasts=True)
         return Timeline(
             workflow_id=self.workflow_id,
             run_id=self._run_id,
@@ -190,7 +196,7 @@ class Reader:
             started_by=self._start.by,
             note=self._start.note,
             input=self._input,
-            change=self.progress.change,
+            change=self.progress.change and ", then ".join((*self.earlier_changes, self.progress.change)),
             closed_at=self._closed_at,
             phase=self._killed or self.progress.phase,
             reason=self._killed or self.progress.reason,
@@ -261,8 +267,19 @@ class Reader:
             why = text_of(event.workflow_task_failed_event_attributes.failure.message)
             self.add("reset", "Reset to an earlier point of its history", note=why)
 
+    def _on_workflow_task_scheduled(self, _: HistoryEvent) -> None:
+        # One that has timed out is scheduled again.
+        self._task_due = self._task_due or self.now
+
     def _on_workflow_task_started(self, _: HistoryEvent) -> None:
         self._reapplies_signals = False
+        self._end_wait_for_worker()
+
+    def _end_wait_for_worker(self, *, lasts: bool = False) -> None:
+        since, self._task_due = self._task_due, None
+        if since and (length := self.now - since) >= _NO_WORKER:
+            message = "No worker answered" + " until now" * lasts
+            self.add("worker", message, at=since, seconds=length.total_seconds())
 
     def _on_workflow_task_completed(self, _: HistoryEvent) -> None:
         payloads, self._decision = self._decision, None
@@ -290,6 +307,15 @@ class Reader:
             self._awaited = event.event_id
         else:
             self._activities[event.event_id] = Activity(scheduled.activity_type.name, scheduled.input, self.now)
+
+    def _on_activity_task_started(self, event: HistoryEvent) -> None:
+        """Temporal records only the last attempt, and not when the one before it ended."""
+        started = event.activity_task_started_event_attributes
+        failure = started.last_failure
+        only_long = failure.timeout_failure_info.timeout_type == TimeoutType.TIMEOUT_TYPE_START_TO_CLOSE
+        if started.scheduled_event_id == self._awaited and started.attempt > 1 and not only_long:
+            cause = failure.message[:200].rstrip(".")
+            self.add("worker", f"A worker took over after an interruption ({cause})")
 
     def _on_activity_task_completed(self, event: HistoryEvent) -> None:
         completed = event.activity_task_completed_event_attributes
@@ -372,6 +398,7 @@ class Reader:
         for initiated_id in list(self._children):
             self._end_child(initiated_id, "was still running")
         self.end_wait()
+        self._end_wait_for_worker()
         self.closing()
         self._closed_at, self._killed = self.now, how
         self.add("ended", f"{how} without tidying up", by=by, note=note, reason=how)

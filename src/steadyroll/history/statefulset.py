@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 from temporalio.api.common.v1 import Payloads
 
 from steadyroll.core.messages import listed
@@ -14,6 +14,7 @@ from steadyroll.history.reader import Activity, Child, Reader
 from steadyroll.model.base import Frozen
 from steadyroll.model.names import split_pod_name
 from steadyroll.model.progress import MaintenanceProgress
+from steadyroll.model.reasons import Reason
 
 
 class _Pod(Frozen):
@@ -52,6 +53,7 @@ class _Ledger(Frozen):
     refusal: _Refusal | None = None
     rollback: str | None = None
     leader: str | None = None
+    restart: JsonValue = None
 
 
 class _Outcome(Frozen):
@@ -112,9 +114,12 @@ class StatefulSetReader(Reader):
         self._away: dict[str, _Removal] = {}
         self._maintenance: dict[str, MaintenanceProgress] = {}
         self._lifted_by_signal = False
+        # As of the decision before this one.
+        self._change: str | None = None
 
     def decided(self, decision: Payloads) -> None:
         self._follow(recorded(_Outcome, decision).ledger)
+        self._change = self.progress.change
         self._follow_maintenance()
 
     def signalled(self, name: str) -> None:
@@ -128,6 +133,10 @@ class StatefulSetReader(Reader):
         match activity.type:
             case "delete_pods":
                 self._removed(activity, result)
+                if self.progress.reason == Reason.WAITING_FOR_POD:
+                    # The plan announced this wait, but it begins only now.
+                    self.end_wait()
+                    self.wait(self.progress.phase, self.progress.reason, self.progress.message)
             case "write":
                 self._written(recorded(_Request, activity.input).step, result)
             case "run_action":
@@ -198,14 +207,23 @@ class StatefulSetReader(Reader):
         self.going_back = bool(ledger.rollback) and not any(each.has_new_template for each in ledger.sets.values())
         self.wrote_images = any(each.images_written for each in ledger.sets.values())
         for name, now in ledger.sets.items():
-            was = before.sets.get(name, now).following
-            restored = now.restore_from and now.following == now.former
-            if was and now.following and now.following != was and not restored:
-                self.add("template", f"The template of {name} was changed: revision {was} -> {now.following}")
-            if now.following and (now.former_is_fixed or (now.replaced and not self.progress.restarted_at)):
+            self._follow_template(name, before.sets.get(name, now).following, now)
+            if now.following and (now.former_is_fixed or (now.replaced and not ledger.restart)):
                 self.rolled_to.add(now.following)
             if now.restore_from:
                 self.went_back_from.add(now.restore_from)
+
+    def _follow_template(self, name: str, was: str | None, now: _Set) -> None:
+        restored = now.restore_from and now.following == now.former
+        if was and now.following and now.following != was and not restored:
+            change = self.progress.change
+            new = f" ({change})" * bool(change and change != self._change)
+            self.add("template", f"The template of {name} was changed: revision {was} -> {now.following}{new}")
+            if new and self._change and self._change not in self.earlier_changes[-1:]:
+                self.earlier_changes.append(self._change)
+        elif now.target_moved and not was and not self.earlier_changes:
+            # That was before the events that are being read.
+            self.earlier_changes.append("...")
 
     def _settle_attempts(self, before: _Ledger, ledger: _Ledger) -> None:
         """After a lost reply, a pod may be back before any ledger shows its entry. Then only the count tells."""

@@ -14,7 +14,13 @@ SCREEN = 30
 # How many lines the pods of an undisturbed rollout get, and how many other events are sure of a line.
 _STEPS, _NOTABLE = 8, 8
 _ALWAYS = ("started", "gone", "signal", "cancel", "reset", "rollback", "template", "warning", "ended")
-_NOUNS = {"hook": "hook call", "handover": "handover call", "unanswered": "lost response", "patched": "patch request"}
+_NOUNS = {
+    "hook": "hook call",
+    "handover": "handover call",
+    "unanswered": "lost response",
+    "patched": "patch request",
+    "worker": "worker interruption",
+}
 
 
 def summarised(events: Sequence[Event]) -> Sequence[Event]:
@@ -22,14 +28,22 @@ def summarised(events: Sequence[Event]) -> Sequence[Event]:
     if len(events) <= SCREEN:
         return events
     others = [place for place, event in enumerate(events) if not event.routine and event.kind not in _ALWAYS]
-    waits_first = sorted(others, key=lambda place: (events[place].kind != "wait", -(events[place].seconds or 0)))
-    kept = {*waits_first[:_NOTABLE], *others[-2:], *(at for at, each in enumerate(events) if each.kind in _ALWAYS)}
+    kept = {*_notable(events, others), *others[-2:], *(at for at, each in enumerate(events) if each.kind in _ALWAYS)}
     size = ceil((len(events) - len(kept)) / (_STEPS if len(kept) <= _NOTABLE else 1))
     lines: list[Event] = []
     for is_kept, group in groupby(enumerate(events), key=lambda each: each[0] in kept):
         run = [event for _, event in group]
         lines += run if is_kept else [_counted(run[at : at + size]) for at in range(0, len(run), size)]
     return lines
+
+
+def _notable(events: Sequence[Event], places: Sequence[int]) -> list[int]:
+    """The longest of each sort comes before the second longest of any, so that many pauses hide no stall."""
+    seen, ranks = Counter[tuple[str, str | None]](), {}
+    for place in sorted(places, key=lambda place: (events[place].kind != "wait", -(events[place].seconds or 0))):
+        seen[sort := (events[place].kind, events[place].reason)] += 1
+        ranks[place] = seen[sort]
+    return sorted(ranks, key=ranks.__getitem__)[:_NOTABLE]
 
 
 def _counted(events: Sequence[Event]) -> Event:

@@ -239,3 +239,42 @@ async def test_undo_keeps_maintenance_and_cancels_the_watchers_rollout_but_no_ot
     assert (await undo.result()).phase == "CompletedWithSkips"
     assert (await cluster.audit()).removed == ["cache-2", "cache-1", "cache-1"]
     assert await cluster.template_image("cache") == "app:v1"
+
+
+async def test_undo_leaves_a_restart_alone_and_the_history_shows_the_release_that_it_reverted(
+    cluster, temporal, worker, cache, printed
+):
+    await cluster.make_set("cache", 2)
+    rollouts = Rollouts(temporal, worker.task_queue)
+    release = await rollouts.start(cache(images={"main": "app:v2"}, pause_after=[1]))
+    await reaches(release, reason="Checkpoint")
+    await cluster.set_image("cache", "app:v3")
+    await reaches(release, change="main: app:v1 -> app:v3")
+    await release.resume()
+    await release.result()
+
+    restart = await rollouts.start(cache(restart=True, pause_after=[1]))
+    await reaches(restart, reason="Checkpoint")
+    with pytest.raises(ConflictError, match="only restarts the pods"):
+        await rollouts.undo(cache(), cancel_open=True)
+    assert (await restart.progress()).phase == "Paused"
+    assert await cluster.template_image("cache") == "app:v3"
+
+    await restart.cancel()
+    await (await rollouts.undo(cache())).result()
+    text = await printed(worker.task_queue)
+    assert re.findall(r"(?m)^Rollout (\d)", text) == ["3", "1"]
+    assert_in_order(
+        text,
+        "Change: main: app:v1 -> app:v2, then main: app:v1 -> app:v3\n",
+        r"The template of cache was changed: .* \(main: app:v1 -> app:v3\)",
+    )
+
+
+async def test_undo_of_one_set_offers_that_of_the_group_whose_rollout_is_open(cli, cluster, temporal):
+    await cluster.make_set("cache", 1, labels={"rollout-group": "db"})
+    spec = StatefulSetSpec(namespace=cluster.namespace, group="db", paused=True)
+    group = await Rollouts(temporal, cli.task_queue).start(spec)
+    await reaches(group, phase="Paused", total=1)
+    await cli.refuses("undo", "sts/cache", "--cancel-open", saying="steadyroll undo group/db --cancel-open")
+    assert (await group.progress()).phase == "Paused"

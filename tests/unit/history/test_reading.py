@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from temporalio.api.common.v1 import Payload
+from temporalio.api.enums.v1 import TimeoutType
 
 from steadyroll.history.kinds import read
 from steadyroll.history.payloads import StillEncodedError
@@ -27,6 +28,13 @@ def messages(runs, *kinds):
 def first(run, attributes):
     field = f"{attributes}_event_attributes"
     return next(getattr(event, field) for event in run if event.HasField(field))
+
+
+def slowed(run):
+    """One second for each event."""
+    for event in run:
+        event.event_time.FromDatetime(datetime(2030, 1, 1, tzinfo=UTC) + timedelta(seconds=event.event_id))
+    return run
 
 
 @pytest.mark.parametrize(
@@ -95,11 +103,35 @@ def test_a_decision_that_a_signal_overtook_is_not_told():
 
 
 def test_each_slow_pod_has_a_wait_of_its_own():
-    [run] = runs_of("lost_removal")
-    for event in run:
-        event.event_time.FromDatetime(datetime(2030, 1, 1, tzinfo=UTC) + timedelta(seconds=event.event_id))
+    run = slowed(runs_of("lost_removal")[0])
     waits = [each for each in messages([run], "wait") if "WaitingForPod" in each]
     assert waits == [f"Waiting (WaitingForPod): Replacing cache-{n}: waiting until it is Ready." for n in (1, 0)]
+
+
+def test_a_pod_is_removed_before_the_rollout_waits_for_it():
+    told = messages([slowed(runs_of("lost_removal")[0])], "removed", "wait")
+    assert told[-2:] == ["Evicted cache-0", "Waiting (WaitingForPod): Replacing cache-0: waiting until it is Ready."]
+
+
+def test_a_summary_keeps_the_wait_for_a_window():
+    waits = timeline([slowed(runs_of("windows")[0])]).events
+    assert [each.routine for each in waits if each.reason == "OutsideWindow"] == [False]
+
+
+def test_a_time_without_a_worker_is_not_blamed_on_a_pod_alone():
+    [run] = runs_of("delay")
+    assert not messages([run], "worker")
+    assert messages([run[:2]], "worker") == ["No worker answered until now"]
+
+    run[1].event_time.seconds -= 600
+    retried = first(run, "activity_task_started")
+    retried.attempt, retried.last_failure.message = 2, "The worker is stopping."
+    absent, back = (each for each in timeline([run]).events if each.kind == "worker")
+    assert (absent.message, round(absent.seconds, -1)) == ("No worker answered", 600)
+    assert back.message == "A worker took over after an interruption (The worker is stopping)"
+
+    retried.last_failure.timeout_failure_info.timeout_type = TimeoutType.TIMEOUT_TYPE_START_TO_CLOSE
+    assert messages([run], "worker") == [absent.message]
 
 
 def test_an_open_rollout_ends_on_the_wait_that_lasts():
@@ -126,6 +158,7 @@ def test_only_an_undo_that_went_back_reverts_a_rollout():
     assert undo.reverts(release.but(rolled_to=undo.went_back_from))
     assert not undo.reverts(release.but(rolled_to=frozenset({"another"})))
     assert not undo.reverts(timeline(runs_of("cancel")))
+    assert not timeline(runs_of("restart_signal")).rolled_to
     assert not undo.but(going_back=False, went_back_from=frozenset()).reverts(release)
 
 

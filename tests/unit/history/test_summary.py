@@ -42,3 +42,13 @@ def test_a_long_one_fits_a_screen_counts_every_pod_and_keeps_what_people_did(blo
         "ended",
     ]
     assert (900 in [each.seconds for each in lines if each.kind == "wait"]) == bool(blocked_every)
+
+
+def test_many_long_waits_hide_neither_a_short_stall_nor_a_failed_hook():
+    events = rollout(1000, blocked_every=50)
+    stall = events[500].but(kind="wait", reason="ReadyTimeout", seconds=1, routine=False)
+    hook = events[900].but(kind="hook", seconds=0.1, routine=False)
+    lines = summarised([*events[:500], stall, *events[500:900], hook, *events[900:]])
+    assert stall in lines
+    assert hook in lines
+    assert len(lines) <= SCREEN
