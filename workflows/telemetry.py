@@ -82,11 +82,15 @@ class Telemetry(Frozen):
 
 
 def can_undo(state: object) -> bool:
-    """After a mere restart, an undo would take back an earlier release. A WorkerDeployment has no undo."""
+    """After a mere restart, or before any change, an undo would take back an earlier release."""
     if not isinstance(state, State) or state.spec.undo or state.spec.release or state.ledger.rollback:
         return False
     sets = state.ledger.sets.values()
-    return not state.restarted_at or any(each.former_is_fixed and each.former != each.target for each in sets)
+    if any(each.former_is_fixed and each.former != each.target for each in sets):
+        return True
+    if state.restarted_at or (state.spec.images and not any(each.images_written for each in sets)):
+        return False
+    return bool(state.ledger.entries) or any(each.replaced for each in sets)
 
 
 def headline(progress: Progress) -> str:

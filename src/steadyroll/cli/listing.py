@@ -3,6 +3,7 @@
 import asyncio
 from datetime import UTC, datetime
 
+from steadyroll.cli.change import abridged
 from steadyroll.cli.connection import connect, namespace_of
 from steadyroll.cli.display import hidden_stall, phase_of
 from steadyroll.cli.failure import ExitCode
@@ -60,7 +61,7 @@ def _cells(rollout: Rollout, progress: Progress | None) -> tuple[str, ...]:
     state: tuple[str, ...] = ("Unknown", "NoWorker", *"-" * 6)
     if progress:
         since, age = (about(datetime.now(UTC) - at) if at else "-" for at in (progress.since, progress.started_at))
-        origin = map(shortened, (progress.started_by, progress.change, progress.note))
+        origin = map(shortened, (progress.started_by, abridged(progress.change), progress.note))
         reason = f"{progress.reason},Stalled:{stall}" if (stall := hidden_stall(progress)) else progress.reason
         counts = (
             "{}/{} targets".format(*targets_done(progress))

@@ -11,22 +11,9 @@ from steadyroll.core.notification import BLOCKED_FOR, Notification, Topic
 from steadyroll.core.status import RolloutStatus
 from steadyroll.model.base import InputError, quoted, suggestion
 from steadyroll.model.durations import parse_duration
-from steadyroll.model.progress import Phase, Progress
-from steadyroll.model.reasons import Reason
+from steadyroll.model.progress import Progress
 
 _NAMES = {str(each): {each} for each in Topic} | {"closed": {Topic.FAILED, Topic.CANCELLED, Topic.COMPLETED}}
-# Besides a stall, the new template may be the cause of these. At a checkpoint or a cancel, a person judges it.
-_MAY_BE_A_BAD_RELEASE = (
-    Reason.CHECKPOINT,
-    Reason.CANCELLED,
-    Reason.FAILED_ON_STALL,
-    Reason.GATE_FAILING,
-    Reason.CHECK_FAILING,
-    Reason.HOOK_FAILING,
-    Reason.NO_LEADER,
-    Reason.POD_NOT_CREATED,
-    Reason.WOULD_NOT_BE_RECREATED,
-)
 
 
 def chosen_topics(given: list[str]) -> tuple[set[Topic], timedelta]:
@@ -66,7 +53,7 @@ def describe(task_queue: str, key: str, status: RolloutStatus) -> Notification:
 
 def _commands(status: RolloutStatus, connection: ConnectionOptions) -> Iterator[tuple[str, str]]:
     target = status.target
-    if status.can_undo and (status.phase is Phase.STALLED or status.reason in _MAY_BE_A_BAD_RELEASE):
+    if status.may_be_a_bad_release:
         yield "If the release is bad", f"{command_for('undo', target, connection)} --cancel-open"
     if status.phase.closed:
         yield "To see what happened", command_for("history", target, connection)

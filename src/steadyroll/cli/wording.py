@@ -137,7 +137,7 @@ def _blames_the_release(text: str, progress: Progress) -> bool:
     if progress.phase.closed and progress.reason != Reason.FAILED_ON_STALL:
         return False
     failing = progress.reason in (*_FAILS_A_TEST, Reason.FAILED_ON_STALL) and text == progress.message
-    only_restarts = progress.restarted_at and progress.change in (None, "restart")
+    only_restarts = progress.restarted_at and (progress.change or "restart").split(",")[0] == "restart"
     return _BAD_RELEASE in text or bool(failing and progress.replaced and not only_restarts)
 
 

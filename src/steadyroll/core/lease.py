@@ -72,6 +72,8 @@ class Entry(Removal):
     scaled_away_at: datetime | None = None
     # A drain or a scale-up brought this pod, not the rollout. It gets the same delay and the same timeout.
     external: bool = False
+    # An earlier rollout removed the pod, so replacing it again is one more pod to this one.
+    adopted: bool = False
     # Its pod could not be seen when the attempt expired, and is only taken to have gone.
     presumed: bool = False
     # The `Pod.start` on which `after` has passed.

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from steadyroll.model.base import Frozen
 from steadyroll.model.progress import Phase, Progress
+from steadyroll.model.reasons import Reason
 from steadyroll.model.target import Target
 
 HEADER = "steadyroll"
@@ -14,6 +15,18 @@ REPORT_END = "report_end"
 
 # A crashing pod may be Ready for a moment, again and again. That is one stall.
 _SAME_STALL_WITHIN = timedelta(minutes=30)
+# Besides a stall, the new template may be the cause of these. At a checkpoint or a cancel, a person judges it.
+_MAY_BE_A_BAD_RELEASE = (
+    Reason.CHECKPOINT,
+    Reason.CANCELLED,
+    Reason.FAILED_ON_STALL,
+    Reason.GATE_FAILING,
+    Reason.CHECK_FAILING,
+    Reason.HOOK_FAILING,
+    Reason.NO_LEADER,
+    Reason.POD_NOT_CREATED,
+    Reason.WOULD_NOT_BE_RECREATED,
+)
 
 
 class Stall(Frozen):
@@ -61,3 +74,8 @@ class RolloutStatus(Frozen):
     updated: int = 0
     # False beside a write, which no report may slow down.
     waiting: bool = False
+
+    @property
+    def may_be_a_bad_release(self) -> bool:
+        """Whether to offer an undo."""
+        return self.can_undo and (self.phase is Phase.STALLED or self.reason in _MAY_BE_A_BAD_RELEASE)

@@ -12,7 +12,7 @@ from steadyroll.kube.parse import parse_set
 from steadyroll.model.keys import FIELD_MANAGER
 from steadyroll.model.target import Target
 
-_LONGEST_MESSAGE = 1024
+LONGEST_MESSAGE = 1024
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ async def post_event(api: Api, subject: Subject, key: str, reason: str, message:
         },
         "type": "Warning" if warning else "Normal",
         "reason": reason,
-        "message": message[:_LONGEST_MESSAGE],
+        "message": message[:LONGEST_MESSAGE],
         "source": {"component": FIELD_MANAGER},
         "reportingComponent": FIELD_MANAGER,
         "firstTimestamp": now,

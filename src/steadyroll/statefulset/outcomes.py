@@ -15,7 +15,7 @@ def landed(ledger: Ledger, pod: Removal, at: datetime, now: datetime) -> Ledger:
     set_ledger = ledger.sets[pod.set_name]
     others = tuple(entry for entry in ledger.entries if entry.pod != pod.pod)
     # To a checkpoint, repairing one's own replacement is not one more pod.
-    own = any(entry.pod == pod.pod and not entry.external for entry in ledger.entries)
+    own = any(entry.pod == pod.pod and not (entry.external or entry.adopted) for entry in ledger.entries)
     again = own and not pod.serving and set_ledger.replaced > 0
     counts = not (again or pod.surplus or (isinstance(pod, Attempt) and pod.adopted))
     entry = Entry(**{name: getattr(pod, name) for name in Removal.model_fields}, removed_at=at, waiting_since=now)

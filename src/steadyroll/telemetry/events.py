@@ -6,6 +6,7 @@ every worker and after every retry, so none is posted twice. A failure to report
 
 import asyncio
 import logging
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
@@ -17,7 +18,7 @@ from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, 
 from steadyroll.backends.clients import Clients
 from steadyroll.core.status import HEADER, REPORT_END, RolloutStatus
 from steadyroll.kube.errors import Denied, KubeError
-from steadyroll.kube.events import post_event, subjects_of
+from steadyroll.kube.events import LONGEST_MESSAGE, post_event, subjects_of
 from steadyroll.model.progress import Phase
 from steadyroll.model.reasons import Reason
 from steadyroll.telemetry.notifications import Notifier
@@ -64,7 +65,7 @@ class EventReporter(Interceptor):
 
     @activity.defn(name=REPORT_END)
     async def report_end(self, status: RolloutStatus) -> None:
-        end = self._announce(status, "end", f"Rollout{status.phase}", f"{status.reason}: {status.message}")
+        end = self._announce(status, "end", f"Rollout{status.phase}", _message(status))
         await asyncio.gather(asyncio.wait([end], timeout=_TIMEOUT), self._notifier.closed(status))
 
     @contextmanager
@@ -103,9 +104,8 @@ class EventReporter(Interceptor):
 
     async def _hold(self, status: RolloutStatus, now: datetime) -> None:
         await asyncio.sleep((status.since + LASTS - now).total_seconds())
-        key, code = f"{status.since.isoformat()}/{status.reason}", f"{status.reason}: "
-        message = code + status.message.removeprefix(code)
-        while not await self._post(status, key, f"Rollout{status.phase}", message):
+        key = f"{status.since.isoformat()}/{status.reason}"
+        while not await self._post(status, key, f"Rollout{status.phase}", _message(status)):
             await asyncio.sleep(_RETRY)
 
     async def _post(self, status: RolloutStatus, key: str, reason: str, message: str) -> bool:
@@ -142,6 +142,17 @@ class EventReporter(Interceptor):
         if len(self._posted) > _REMEMBERED:
             del self._posted[next(iter(self._posted))]
         return True
+
+
+def _message(status: RolloutStatus) -> str:
+    code, target = f"{status.reason}: ", status.target
+    message = code + status.message.removeprefix(code)
+    if not (status.may_be_a_bad_release and status.phase in _BAD_NEWS):
+        return message
+    flags = ["-n", target.namespace, "--task-queue", activity.info().task_queue, "--cancel-open"]
+    # A command that is cut short could reach another cluster.
+    way = f" If the release is bad: steadyroll undo {target} {shlex.join(flags)}"
+    return message[: LONGEST_MESSAGE - len(way)] + way if len(way) < LONGEST_MESSAGE // 2 else message
 
 
 class _Following(ActivityInboundInterceptor):

@@ -87,7 +87,9 @@ async def test_a_terminated_rollout_leaves_no_gauge_but_that_of_its_takeover(clu
     # This one may never see the rollout.
     await start_worker(ports[1].flag, f"--survey={cluster.namespace}")
     await run.until(phase="Stalled")
-    assert (await until_event(cluster, "RolloutStalled"))["type"] == "Warning"
+    stalled = await until_event(cluster, "RolloutStalled")
+    assert stalled["type"] == "Warning"
+    assert stalled["message"].endswith("--cancel-open")
     await until_total(ports, 1, "steadyroll_rollout", phase="Stalled", reason="ReadyTimeout")
 
     await run.handle.terminate()

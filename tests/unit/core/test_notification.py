@@ -111,3 +111,11 @@ def test_an_undo_is_offered_for_a_release_and_not_for_a_restart_or_a_rollback():
     release = stalled().state
     assert not can_undo(release.but(ledger=release.ledger.but(rollback="It stalled.")))
     assert not can_undo(release.but(spec=release.spec.but(undo=True)))
+
+
+@pytest.mark.parametrize("spec", [{"images": {"main": "app:v9"}}, {}])
+def test_an_undo_is_not_offered_for_a_rollout_that_has_changed_nothing(spec):
+    """It would take back the release before."""
+    untouched = World(statefulset(new(), new()), paused=True, **spec)
+    untouched.says(Reason.PAUSED)
+    assert not can_undo(untouched.state)

@@ -149,3 +149,12 @@ def test_a_blip_late_in_a_long_delay_is_no_stall():
     assert world.says(Reason.WAITING_FOR_POD)
     world.passes(1500)
     assert world.says(Reason.FAILED_ON_STALL)
+
+
+def test_an_undo_counts_each_broken_pod_of_the_cancelled_rollout():
+    world = World(statefulset(old(), old(), old()), maxUnavailable=2)
+    world.rolls(bad={"v2"})
+    world.cancel()
+    world.decide()
+    world.start(undo=True).rolls(bad={"v2"})
+    assert (world.progress.reason, world.progress.replaced) == (Reason.COMPLETED, 2)

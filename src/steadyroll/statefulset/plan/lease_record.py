@@ -35,7 +35,9 @@ def record_of(ledger: Ledger, me: Holder) -> LeaseRecord:
         for name, set_ledger in ledger.sets.items()
         if not set_ledger.left
     }
-    return LeaseRecord(holder=me, attempts=ledger.attempts, entries=ledger.entries, drains=ledger.drains, sets=sets)
+    # Every entry is adopted to the next holder, and 0.1.0 cannot read that field.
+    entries = tuple(entry.but(adopted=False) if entry.adopted else entry for entry in ledger.entries)
+    return LeaseRecord(holder=me, attempts=ledger.attempts, entries=entries, drains=ledger.drains, sets=sets)
 
 
 def _later(*times: datetime | None) -> datetime | None:
@@ -86,7 +88,7 @@ def adopt(view: View, ledger: Ledger, record: LeaseRecord) -> Ledger:
             continue
         if entry.pod not in entries or entries[entry.pod].removed_at < entry.removed_at:
             # This run's readyTimeout starts now.
-            entries[entry.pod] = entry.but(waiting_since=view.now)
+            entries[entry.pod] = entry.but(waiting_since=view.now, adopted=True)
 
     attempts = {attempt.pod: attempt for attempt in ledger.attempts}
     for attempt in record.attempts:
