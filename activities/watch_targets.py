@@ -12,7 +12,9 @@ from itertools import accumulate
 
 from pydantic_core import to_json
 from temporalio import activity
+from temporalio.client import WorkflowFailureError
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.service import RPCError
 
 from steadyroll.activities.context import BaseActivity
 from steadyroll.client import NoWorkerError, Phase, Rollout, Target, UnreachableError
@@ -35,7 +37,7 @@ class WatchTargets(BaseActivity):
         watch = _Watch(request)
         children = [watch.follow(each) for each in request.targets if each.run_id]
         unstarted = [each for each in request.targets if not each.run_id]
-        tasks = [asyncio.create_task(job) for job in (*children, watch.check(unstarted))]
+        tasks = [asyncio.create_task(job) for job in (*children, watch.check(unstarted), watch.await_ends())]
         try:
             return await watch.result(tasks)
         finally:
@@ -48,6 +50,7 @@ class _Watch:
         self._request, self._temporal = request, activity.client()
         self._began, self._limit = time.monotonic(), asyncio.Semaphore(_AT_ONCE)
         self._changed = asyncio.Event()
+        self._all_ended = False
         self._news: dict[int, Status | None] = {}
         self._counts: dict[int, tuple[int, int]] = {}
 
@@ -66,7 +69,8 @@ class _Watch:
             for task in filter(asyncio.Task.done, tasks):
                 task.result()
             gathered = self._age > 0.2 + len(targets) / 100 + self._request.quiet
-            if self._news and (gathered or (asked and asked <= self._news.keys())):
+            answered = asked and asked <= self._news.keys()
+            if answered or (gathered and (self._news or self._all_ended)):
                 return Seen(statuses=_fitting(self._news))
             if self._age > beat_at + (every if sent == self._counts else 1):
                 beat_at, sent = self._age, dict(self._counts)
@@ -106,6 +110,17 @@ class _Watch:
         elif not progress.pending_signals or (watched.pausing and progress.phase is Phase.PAUSED):
             self._note(watched, status)
         return None
+
+    async def await_ends(self) -> None:
+        """Without this the watch would hear its cancellation seconds later, and add events to the next wait."""
+        if any(each.ending or not each.run_id for each in self._request.targets):
+            return
+        with suppress(RPCError):
+            for each in self._request.targets:
+                with suppress(WorkflowFailureError):
+                    await self._temporal.get_workflow_handle(each.workflow_id, run_id=each.run_id).result()
+            self._all_ended = True
+            self._changed.set()
 
     async def check(self, targets: Sequence[Watched]) -> None:
         """Whether each has a worker, and no open rollout."""
