@@ -11,7 +11,7 @@ from steadyroll.cli.options import ConnectionOptions
 from steadyroll.cli.screen import print_json
 from steadyroll.cli.text import about, columns, plain, print_message, shortened
 from steadyroll.cli.wave_table import targets_done
-from steadyroll.client import NoWorkerError, Progress, Rollout
+from steadyroll.client import NoWorkerError, Progress, Rollout, UnreachableError
 
 _AT_ONCE = 20
 
@@ -20,13 +20,15 @@ async def list_rollouts(connection: ConnectionOptions, *, everywhere: bool, clos
     namespace = None if everywhere else namespace_of(connection)
     rollouts = await connect(connection)
     found = [*await rollouts.list_waves(closed=closed), *await rollouts.list(namespace, closed=closed)]
-    limit, silence = asyncio.Semaphore(_AT_ONCE), dict[str, NoWorkerError]()
+    limit, silence = asyncio.Semaphore(_AT_ONCE), dict[str, UnreachableError]()
 
     async def progress_of(rollout: Rollout) -> Progress | None:
         async with limit:
             try:
                 return None if rollout.task_queue in silence and not rollout.closed_at else await rollout.progress()
-            except NoWorkerError as error:
+            except UnreachableError as error:
+                if rollout.task_queue == connection.task_queue and not isinstance(error, NoWorkerError):
+                    raise
                 silence[rollout.task_queue] = error
                 return None
 
@@ -42,7 +44,7 @@ async def list_rollouts(connection: ConnectionOptions, *, everywhere: bool, clos
         queues = sorted({each.task_queue for each in await rollouts.elsewhere(namespace)}) if namespace else []
         others = f" Some are open with --task-queue {', '.join(queues[:5])}." if queues else ""
         print_message(f"No {'' if closed else 'open '}rollout {where}on task queue {connection.task_queue}.{others}")
-    # Waves may run on another team's task queue.
+    # Waves may run on another team's task queue, with its own worker and key.
     if connection.task_queue in silence:
         raise silence[connection.task_queue]
     return ExitCode.OK

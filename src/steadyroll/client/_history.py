@@ -14,7 +14,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from steadyroll.client._errors import NotFoundError, UnreachableError
 from steadyroll.client._events import Events
-from steadyroll.client._queue import Queue, needs_codec
+from steadyroll.client._queue import Queue, decoding, needs_codec
 from steadyroll.history.kinds import READERS, read
 from steadyroll.history.payloads import StillEncodedError
 from steadyroll.history.reader import is_reset
@@ -99,7 +99,7 @@ class History:
         while True:
             async with self.queue.asking():
                 each = await anext(listed, None)
-                if each and each.id != usual and await each.memo_value(MEMO_KEY, "") != usual:
+                if each and each.id != usual and await self._memo(each) != usual:
                     continue
             run = each and await self._describe(each.id, each.run_id)
             # The listing may not show the latest one yet.
@@ -111,6 +111,16 @@ class History:
                 return
             if run:
                 yield run
+
+    async def _memo(self, run: WorkflowExecution) -> object:
+        try:
+            with decoding():
+                return await run.memo_value(MEMO_KEY, "")
+        except UnreachableError:
+            # Waves on another task queue may have another key.
+            if run.task_queue == self.queue.name:
+                raise
+            return None
 
     async def _describe(self, workflow_id: str, run_id: str | None = None) -> WorkflowExecution | None:
         async with self.queue.asking():

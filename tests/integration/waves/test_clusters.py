@@ -213,3 +213,6 @@ async def test_a_codec_with_a_key_for_each_workflow_reads_all_that_passes_betwee
     await cluster.wait_ready(image="app:v1")
     told = await cluster.run(STEADYROLL, "history", str(spec.target), env=env)
     assert "There is no StatefulSet missing" in told.stdout
+    # Whoever lacks the key can still look for other waves.
+    assert str(spec.target) in (await cluster.run(STEADYROLL, "list", "--closed", "20")).stdout
+    assert (await cluster.run(STEADYROLL, "history", "waves/other", check=False)).returncode == 2
