@@ -128,6 +128,11 @@ class Ledger(BaseLedger):
     # The pods whose child workflow is to be cancelled.
     unwanted: tuple[str, ...] = ()
 
+    @property
+    def releases_a_template(self) -> bool:
+        """False for a mere restart, against which a pod that `only` leaves out says nothing."""
+        return any(each.former_is_fixed for each in self.sets.values())
+
     def tries_of(self, hook: Hook, pod: str | None = None) -> Tries | None:
         return next((each for each in self.tries if each.hook == hook and pod in (None, each.pod)), None)
 

@@ -158,6 +158,10 @@ FOUND = {
         Setup(takeover=True, partition=2, work="images", only=("a-2",)),
         (),
     ),
+    "a pod that was not chosen and fails on the new revision stalls the rollout": (
+        Setup(takeover=True, image="bad", only=("a-0",)),
+        (),
+    ),
     "a pod of another zone that OrderedReady keeps missing names the way out": (
         Setup(ordered=True, zones=2, maintenance=("a-0", "a-1"), sick=("a-0",)),
         (Move("evict", "a-1"),),

@@ -155,3 +155,14 @@ def test_a_rollout_by_the_watcher_leaves_sets_without_the_label_alone():
 def test_maintenance_in_a_siblings_spec_protects_a_pod_from_a_rollout_of_one_set():
     a = zone("a", new(), annotations={"steadyroll/spec": "maintenance: [b-1, a-0]"})
     assert World(a, zone("b", old(), old()), name="b").removes() == ["b-0"]
+
+
+def test_a_drained_pod_of_the_next_set_does_not_cut_the_soak_short():
+    world = World(zone("a", old()), zone("b", *olds(2)), setDelay=600)
+    world.comes_back(*world.removes())
+    world.says(Reason.SET_DELAY)
+    world.comes_back("b-0", ready=False)
+    world.decide()
+    world.passes(5)
+    world.turns("b-0", ready=True)
+    world.says(Reason.SET_DELAY, "a soaks")

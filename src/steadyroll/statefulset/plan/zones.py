@@ -59,7 +59,10 @@ def sibling_is_deleted(candidate: Candidate) -> StageResult:
 def former_zone_soaks(candidate: Candidate) -> StageResult:
     """`setDelay` counts from when the zone that was rolled last became wholly available."""
     view, zone = candidate.view, candidate.zone
-    rolled = [(each.set_ledger.ready_at, each) for each in view.sets if each.set_ledger.ready_at]
+    # A pod that came back after a drain or a repair does not make its set the one that was rolled last.
+    removed = [(each.set_ledger.removed_at, each.name) for each in view.sets if each.set_ledger.removed_at]
+    sets = [each for each in view.sets if each is not zone.owner or not removed or max(removed)[1] == each.name]
+    rolled = [(each.set_ledger.ready_at, each) for each in sets if each.set_ledger.ready_at]
     if not view.spec.set_delay or not rolled:
         return None
     ready_at, owner = max(rolled, key=lambda each: each[0])

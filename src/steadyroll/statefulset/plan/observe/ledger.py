@@ -108,7 +108,7 @@ def _starting_pods(ledger: Ledger, member: Member, known: set[str]) -> list[str]
         name
         for name in names
         if is_starting(member.pods.get(name)) and name not in known and name not in member.maintenance
-        if member.chooses(name)
+        if member.chooses(name) or ledger.releases_a_template
     ]
 
 

@@ -105,7 +105,7 @@ def is_overdue(view: View, owner: SetView, replica: Replica) -> bool:
     # An outdated replacement says nothing about the target, and is a case for a repair.
     if entry is None or entry.waiting_since is None or entry.scaled_away_at or replica.serving or replica.outdated:
         return False
-    if entry.external and not replica.chosen:
+    if entry.external and not (replica.chosen or view.ledger.releases_a_template):
         return False
     blockers = owner.blockers(replica) if replica.pod is None else []
     if any(entry.external or each.remains for each in blockers):
