@@ -126,7 +126,7 @@ class _Watch:
         """Whether each has a worker, and no open rollout."""
         while targets:
             with suppress(UnreachableError):
-                listed = await open_rollouts(self._parts(targets[0])[0])
+                listed = await open_rollouts(self._parts(targets[0])[0], (each.workflow_id for each in targets))
                 await asyncio.gather(*(self._check(each, listed) for each in targets))
             await self._rest(None)
 

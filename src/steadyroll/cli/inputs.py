@@ -11,6 +11,7 @@ from pydantic.alias_generators import to_camel
 from steadyroll.cli.connection import namespace_of, split_target
 from steadyroll.cli.options import ConnectionOptions, PolicyFlags, TuningFlags
 from steadyroll.client import Spec, StatefulSetSpec, WaveSpec, WorkerDeploymentSpec
+from steadyroll.client._waves import check_time_zones
 from steadyroll.core.windows import unknown_zone
 from steadyroll.model.annotation import load_document
 from steadyroll.model.base import MAX_INPUT_BYTES, Input, InputError, quoted
@@ -55,7 +56,7 @@ def spec_or_waves_of(
 
 
 def _is_waves(target: str | None, document: Mapping[object, object]) -> bool:
-    return "waves" in document if target is None else split_target(target)[0] == "waves"
+    return bool(document.keys() & {"waves", "template"}) if target is None else split_target(target)[0] == "waves"
 
 
 def _flags(policy: PolicyFlags, images: Sequence[str] | None, actions: Mapping[str, bool]) -> dict[str, object]:
@@ -103,8 +104,7 @@ def _waves_of(
         document = document | {"template": _over(template, flags)}
     try:
         spec = WaveSpec.parse(document | ({} if target is None else {"name": split_target(target)[1]}))
-        if problem := unknown_zone([window for wave in spec.rollouts() for _, each in wave for window in each.windows]):
-            raise InputError(f"windows: {problem}")
+        check_time_zones(spec)
     except InputError as error:
         message = str(error)
         for name in flags:

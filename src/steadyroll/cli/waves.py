@@ -117,7 +117,7 @@ def _settings(given: dict[str, Any]) -> str:
 async def _problems(targets: Sequence[tuple[str, str]], connection: ConnectionOptions) -> dict[str, str]:
     """By workflow ID, what the check before the first wave would find."""
     own = (await connect(connection))._queue
-    listed, limit = await open_rollouts(own), asyncio.Semaphore(_AT_ONCE)
+    listed, limit = await open_rollouts(own, (each for _, each in targets)), asyncio.Semaphore(_AT_ONCE)
 
     async def problem(queue: str, workflow_id: str) -> tuple[str, str | None]:
         async with limit:

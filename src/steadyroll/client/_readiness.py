@@ -1,23 +1,39 @@
 """Whether the target of a wave can start: its task queue has a worker, and it has no open rollout."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 from temporalio.service import RPCError, RPCStatusCode
 
 from steadyroll.client._errors import UnreachableError
 from steadyroll.client._queue import Queue, decoding
-from steadyroll.model.target import MEMO_KEY
+from steadyroll.client._rollout import Rollout
+from steadyroll.model.target import MEMO_KEY, Target
 
 
-async def open_rollouts(queue: Queue) -> dict[str, str]:
-    """On every task queue: the workflow IDs of the open rollouts, by their targets' usual ones."""
+async def open_rollouts(queue: Queue, usual_ids: Iterable[str]) -> dict[str, str]:
+    """By a target's usual workflow ID, that of its open rollout, or of its group's. At least for these targets."""
     found, query = {}, "WorkflowType = 'StatefulSetRollout' AND ExecutionStatus = 'Running'"
+    places, groups = {each.rsplit("/", 2)[0] for each in usual_ids}, []
     async with queue.asking():
         async for run in queue.temporal.list_workflows(query):
             # Another team's task queue may have another key.
             with suppress(UnreachableError), decoding():
-                found[str(await run.memo_value(MEMO_KEY, ""))] = run.id
+                found[usual_id := str(await run.memo_value(MEMO_KEY, ""))] = run.id
+                match usual_id.rsplit("/", 2):
+                    case [place, "group", name] if place in places:
+                        target = Target(namespace=place.rpartition("/")[2], kind="group", name=name)
+                        groups.append((place, Rollout._of(replace(queue, name=run.task_queue), target, run)))
+
+    async def add_sets(place: str, group: Rollout) -> None:
+        # If its worker is gone, that is reported instead.
+        with suppress(UnreachableError):
+            for each in (await group.progress()).sets:
+                found.setdefault(f"{place}/statefulset/{each.name}", group.workflow_id)
+
+    await asyncio.gather(*(add_sets(*each) for each in groups))
     return found
 
 

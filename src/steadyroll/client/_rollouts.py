@@ -17,7 +17,7 @@ from steadyroll.client._queue import POLL, Queue, decoding, no_temporal
 from steadyroll.client._rollout import Rollout
 from steadyroll.client._undo import Canceller
 from steadyroll.client._waves import WORKFLOW as _WAVES
-from steadyroll.client._waves import Waves, differences
+from steadyroll.client._waves import Waves, check_time_zones, differences
 from steadyroll.model.base import InputError
 from steadyroll.model.origin import BY_MEMO, MAX_BY, MAX_REASON, REASON_MEMO, checked
 from steadyroll.model.spec import StatefulSetSpec
@@ -81,6 +81,7 @@ class Rollouts:
     async def _start_waves(self, spec: WaveSpec, reason: str) -> Rollout:
         """The open one may run on any task queue."""
         reason = checked("reason", reason, MAX_REASON)
+        check_time_zones(spec)
         while (rollout := await self._open(spec.target)) is None:
             await self.workers()
             if isinstance(started := await self._start_new(spec, reason), Waves):

@@ -14,6 +14,7 @@ from steadyroll.client._queue import POLL
 from steadyroll.client._rollout import Rollout, _delivered
 from steadyroll.core.ledger import ATTEMPT_DEADLINE, LANDING
 from steadyroll.core.parent import parents_note
+from steadyroll.core.windows import unknown_zone
 from steadyroll.model.base import InputError
 from steadyroll.model.origin import MAX_BY, MAX_REASON, checked
 from steadyroll.model.progress import Progress
@@ -57,6 +58,8 @@ class Waves(Rollout):
         approval = WaveResume.parse({**self._note(reason), "wave": wave})
         if (progress := await self.progress()).phase.closed:
             raise self._closed()
+        if progress.reason in (Reason.PAUSED, Reason.BAD_SIGNAL):
+            raise ConflictError(f"Nothing was approved, since {self.target} is paused. Resume it first.")
         if (progress.reason, progress.wave) != (Reason.AWAITING_APPROVAL, approval.wave):
             waits = progress.reason == Reason.AWAITING_APPROVAL
             now = f"wave {progress.wave} does" if waits else f"it is {progress.phase} ({progress.reason})"
@@ -151,6 +154,15 @@ def _with_counts(progress: Progress, counts: Mapping[str, list[int]]) -> Progres
     rows = [each for wave in waves for each in wave.targets]
     total, updated = sum(each.total for each in rows), sum(each.updated for each in rows if not each.undo)
     return progress.but(waves=tuple(waves), total=total, updated=updated)
+
+
+def check_time_zones(spec: WaveSpec) -> None:
+    """A workflow cannot look them up, so a target would be refused only once its wave has come."""
+    for number, (wave, rollouts) in enumerate(zip(spec.waves, spec.rollouts(), strict=True), 1):
+        for place, (own, (_, each)) in enumerate(zip(wave.targets, rollouts, strict=True), 1):
+            if problem := unknown_zone(each.windows):
+                where = f"wave {number}, target {place}" if own.get("windows") else "template"
+                raise InputError(f"{where}: windows: {problem}")
 
 
 def differences(spec: WaveSpec, their_input: object) -> list[str]:

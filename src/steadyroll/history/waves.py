@@ -13,7 +13,7 @@ from steadyroll.history.reader import Activity, Child, Reader
 from steadyroll.model.base import InputError
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import Reason
-from steadyroll.model.wave_spec import WaveResume, WaveSpec
+from steadyroll.model.wave_spec import WaveNote, WaveResume, WaveSpec
 from steadyroll.waves.activity_types import WATCH_TARGETS, Seen, Watched, WatchInput, digest
 from steadyroll.waves.state import Status
 
@@ -26,6 +26,8 @@ class WaveReader(Reader):
         super().__init__(workflow_id)
         self._state: _State = (Phase.ROLLING, Reason.STARTING, "It checks the targets.")
         self._paused = False
+        # The wave that waits for approval, from 1.
+        self._awaiting: int | None = None
         # The cancelled children whose pods are counted.
         self._counted: set[str] = set()
         self._enter(*self._state)
@@ -41,7 +43,8 @@ class WaveReader(Reader):
     def continued(self, state: Payloads, carried: Payloads) -> None:
         if isinstance(fields := sent(state.payloads)[0], dict):
             self._paused = bool(fields.get("pauseRequest"))
-            if fields.get("awaitsApproval") and self._state[1] != Reason.AWAITING_APPROVAL:
+            self._awaiting = int(str(fields.get("wave", 0))) + 1 if fields.get("awaitsApproval") else None
+            if self._awaiting and self._state[1] != Reason.AWAITING_APPROVAL:
                 self._state = (Phase.PAUSED, Reason.AWAITING_APPROVAL, "A wave waits for approval.")
         self._enter(*self._state)
 
@@ -55,11 +58,9 @@ class WaveReader(Reader):
             if told.phase.closed:
                 # A cancelled workflow has no result to say this.
                 self.progress = self.progress.but(phase=told.phase, reason=told.reason, message=told.message)
-            elif told.reason == Reason.AWAITING_APPROVAL:
-                self._enter(told.phase, told.reason, told.message)
 
     def _heard(self, watched: Watched, status: Status | None) -> None:
-        name, goes_on = watched.workflow_id, status and (status.phase.closed or status.phase is Phase.ROLLING)
+        name, goes_on = watched.workflow_id, status and (status.phase.closed or status.at_work)
         if status is None:
             self.add("target held", f"{name}: No worker answers.", reason=Reason.NO_WORKER)
         elif status.phase is Phase.CANCELLED and watched.run_id not in self._counted:
@@ -98,6 +99,15 @@ class WaveReader(Reader):
         self._enter(*((Phase.ROLLING, Reason.ROLLING_BACK, "It undoes what it changed.") if undo else _ROLLING))
         self.add("target started", f"{'Undo' if undo else 'Roll'} {child.workflow_id}", routine=not undo)
 
+    def _on_activity_task_scheduled(self, event: HistoryEvent) -> None:
+        super()._on_activity_task_scheduled(event)
+        # An approval counts from here on, however long the notification takes.
+        if (activity := self._activities.get(event.event_id)) and activity.type == QUEUE_NOTIFICATION:
+            told = recorded(Notification, activity.input)
+            if told.reason == Reason.AWAITING_APPROVAL:
+                self._awaiting = int(told.key.rpartition("/")[2])
+                self._enter(told.phase, told.reason, told.message)
+
     def _on_timer_started(self, _: HistoryEvent) -> None:
         self._enter(Phase.ROLLING, Reason.SOAK, "The wave is done, and soaks.")
 
@@ -107,21 +117,29 @@ class WaveReader(Reader):
     def _on_workflow_execution_signaled(self, event: HistoryEvent) -> None:
         before, signal = len(self._events), event.workflow_execution_signaled_event_attributes
         super()._on_workflow_execution_signaled(event)
-        try:
-            asked = WaveResume.of(next(iter(sent(signal.input.payloads)), None))
-        except InputError:
-            asked = None
-        if asked and signal.signal_name in ("pause", "resume"):
+        action = self._take(signal.signal_name, next(iter(sent(signal.input.payloads)), None))
+        if action:
             # The payload's `by` only repeats the identity.
-            action = f"Approve wave {asked.wave}" if asked.wave else signal.signal_name.title()
             self._events[before:] = [each.but(message=action) for each in self._events[before:]]
-        if asked is None or signal.signal_name != "resume":
-            self._paused = True
-        elif not asked.wave:
-            self._paused = False
-        elif self._state[2].startswith(f"Wave {asked.wave} "):
-            self._state = _ROLLING
         self._enter(*self._state)
+
+    def _take(self, signal: str, payload: object) -> str | None:
+        """Does as the workflow did, and says what that was. None for a signal that was not understood."""
+        with suppress(InputError):
+            if signal == "pause":
+                WaveNote.of(payload)
+                self._paused = True
+                return "Pause"
+            if signal == "resume":
+                if not (wave := WaveResume.of(payload).wave):
+                    self._paused = False
+                    return "Resume"
+                if wave != self._awaiting:
+                    return f"Approval of wave {wave} ignored, since that wave was not waiting"
+                self._awaiting, self._state = None, _ROLLING
+                return f"Approve wave {wave}"
+        self._paused = True
+        return None
 
     def _on_workflow_execution_cancel_requested(self, event: HistoryEvent) -> None:
         super()._on_workflow_execution_cancel_requested(event)

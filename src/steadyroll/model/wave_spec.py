@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import to_json
 
 from steadyroll.model.base import Input, InputError, quoted, suggestion, to_camel
@@ -30,6 +30,12 @@ def _task_queue(text: str) -> str:
     return text
 
 
+def _a_list(raw: object) -> object:
+    if not isinstance(raw, list | tuple):
+        raise ValueError(f"expected a list, not {quoted(raw)}; begin each item with a dash, or put them in brackets")
+    return raw
+
+
 class _Queue(Input):
     task_queue: Annotated[Trimmed, AfterValidator(_task_queue)]
 
@@ -37,9 +43,18 @@ class _Queue(Input):
 class Wave(Input):
     """Targets that roll together. Each is `taskQueue`, and any fields of a `StatefulSetSpec`."""
 
-    targets: Sequence[Any] = ()
+    targets: Annotated[Sequence[Any], BeforeValidator(_a_list)] = ()
     soak: Duration = timedelta(0)
     approve: Switch = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_blank(cls, raw: object) -> object:
+        """A variable that was not set must not let the next wave start."""
+        for field, example in (("approve", "true or false"), ("soak", "a duration")):
+            if isinstance(raw, dict) and raw.get(field, True) is None:
+                raise ValueError(f"{field}: it has no value; write {example}, or leave it out")
+        return raw
 
     @model_validator(mode="after")
     def _has_targets(self) -> Self:
@@ -53,7 +68,7 @@ class WaveSpec(Input):
 
     name: Name
     template: Mapping[str, Any] = Field(default_factory=dict)
-    waves: Sequence[Wave] = ()
+    waves: Annotated[Sequence[Wave], BeforeValidator(_a_list)] = ()
     on_failure: Annotated[OnFailure, one_of(OnFailure, "action")] = "stop"
     allow_skips: Switch = False
 

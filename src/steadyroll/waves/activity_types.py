@@ -7,8 +7,6 @@ from pydantic import Field
 
 from steadyroll.core.parent import is_parents_pause
 from steadyroll.core.stored import Stored
-from steadyroll.model.progress import Phase
-from steadyroll.model.reasons import Reason
 from steadyroll.waves.state import State, Status
 
 WATCH_TARGETS = "watch_targets"
@@ -20,8 +18,8 @@ def digest(status: Status | None) -> str:
     """What the parent acts on or reports. Pod counts, and the reasons of a child at work, are not worth an event."""
     if status is None:
         return SILENT
-    at_work = status.phase is Phase.ROLLING and status.reason != Reason.REMOVAL_PENDING
-    facts = ("" if at_work else status.reason, "old" * status.old_worker, "ours" * is_parents_pause(status.message))
+    reason = "" if status.at_work else status.reason
+    facts = (reason, "old" * status.old_worker, "ours" * is_parents_pause(status.message))
     return " ".join(filter(None, facts))
 
 

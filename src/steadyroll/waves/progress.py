@@ -96,6 +96,7 @@ def _held(rows: Sequence[Row], subject: str) -> Explained | None:
         or first(Reason.TARGET_BUSY, lambda row: row.child.status.reason == Reason.TARGET_BUSY)
         or first(Reason.TARGET_BLOCKED, lambda row: row.child.status.phase in (Phase.BLOCKED, Phase.DEFERRED))
         or first(Reason.ROLLING_WAVE, lambda row: row.child.status.phase is Phase.PAUSED)
+        or first(Reason.ROLLING_WAVE, lambda row: row.child.status.reason == Reason.OUTSIDE_WINDOW)
     )
 
 
@@ -126,14 +127,17 @@ def _ending(state: State) -> Explained:
     if state.failed is not None:
         return Reason.TARGET_FAILED, f"{_failure(state)} No later wave was started.{left}"
     message = f"Rolled {counted(len(state.rows), 'target')} in {counted(len(state.spec.waves), 'wave')}."
-    if skipping := [row for row in state.rows if row.child.status.phase is Phase.COMPLETED_WITH_SKIPS]:
-        return Reason.PODS_SKIPPED, f"{message} Pods were skipped in {_names(skipping)}."
-    return Reason.COMPLETED, message
+    return Reason.PODS_SKIPPED if (skips := _skips(state.rows)) else Reason.COMPLETED, message + skips
+
+
+def _skips(rows: Sequence[Row]) -> str:
+    skipping = [row for row in rows if row.child.status.phase is Phase.COMPLETED_WITH_SKIPS]
+    return f" Pods were skipped in {_names(skipping)}." if skipping else ""
 
 
 def _rolled_back(state: State) -> Explained:
     back = [row for row in state.rows if _is_back(state, row)]
-    message = _failure(state) + f" Back on the former revision: {_names(back)}." * bool(back)
+    message = _failure(state) + f" Back on the former revision: {_names(back)}." * bool(back) + _skips(back)
     if rest := [row for row in state.rows if doubt(row) or (needs_undo(row) and not _is_back(state, row))]:
         return Reason.ROLLBACK_INCOMPLETE, f"{message} Not undone: {_names(rest)}. See each target."
     return (Reason.ROLLED_BACK, message) if back else (Reason.TARGET_FAILED, f"{message} Nothing had been changed.")
@@ -160,7 +164,7 @@ def _target(state: State, row: Row) -> TargetProgress:
         phase, reason, message = Phase.CANCELLED, Reason.CANCELLED, ""
     elif child.silent:
         reason, message = Reason.NO_WORKER, f"No worker answers on task queue {row.task_queue}."
-    elif phase is Phase.ROLLING or (phase is None and reason != Reason.TARGET_BUSY):
+    elif child.status.at_work or (phase is None and reason != Reason.TARGET_BUSY):
         # The parent does not hear when these change.
         reason, message = "", ""
     elif is_parents_pause(message):

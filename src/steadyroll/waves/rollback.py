@@ -8,7 +8,7 @@ from steadyroll.waves.state import Row, Status
 
 TERMINATED = "Terminated"
 # An undo writes no images, and does not stop for anyone.
-_NOT_FOR_AN_UNDO = ("images", "restart", "paused", "pauseAfter", "only")
+_NOT_FOR_AN_UNDO = ("images", "restart", "paused", "pauseAfter")
 
 
 def needs_undo(row: Row) -> bool:

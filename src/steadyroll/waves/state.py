@@ -33,6 +33,11 @@ class Status(Stored):
     changes: Mapping[str, RevisionChange] = Field(default_factory=dict)
     maintenance: tuple[str, ...] = ()
 
+    @property
+    def at_work(self) -> bool:
+        """It goes from pod to pod, and its reason changes too often to follow."""
+        return self.phase is Phase.ROLLING and self.reason not in (Reason.REMOVAL_PENDING, Reason.OUTSIDE_WINDOW)
+
     @classmethod
     def of(cls, progress: Progress) -> Self:
         # Those of an end say what it could not tidy up.

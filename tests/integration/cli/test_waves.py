@@ -19,8 +19,11 @@ async def test_a_release_is_started_approved_paused_cancelled_and_read_back(clus
     await cli("resume", name, "--wave", "2", "--by", "oncall@laptop", **bare)
     await cluster.wait_pod("production-1", "ready", image="app:v2")
     await cli("pause", name, "--by", "oncall@laptop", "--reason", "incident", **bare)
-    child, plan, listed = await together(
-        cli.json("status", "sts/production"), cli.json("plan", *given, exits=1, **bare), cli.json("list", **bare)
+    child, plan, listed, _ = await together(
+        cli.json("status", "sts/production"),
+        cli.json("plan", *given, exits=1, **bare),
+        cli.json("list", **bare),
+        cli.refuses("resume", name, "--wave", "2", saying="is paused. Resume it first", **bare),
     )
     assert (child["phase"], child["startedBy"], child["note"]) == ("Paused", "ci@runner", "release 7")
     assert f"{name} is paused by oncall@laptop: incident" in child["message"]

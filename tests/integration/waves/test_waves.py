@@ -11,6 +11,17 @@ from tests.support.waiting import until
 from tests.support.waves import rows
 from tests.support.workflows import runs_of
 
+GROUP = {"steadyroll/group": "all"}
+
+
+async def until_listed(temporal, run):
+    listing = f"WorkflowId = '{run.handle.id}'"
+
+    async def is_listed():
+        return [each async for each in temporal.list_workflows(listing) if await each.memo_value("target", "")]
+
+    await until(is_listed)
+
 
 async def test_a_rollback_undoes_what_this_rollout_changed_and_nothing_else(cluster, waves, roll, child):
     names = ("had", "changed", "fixed", "sibling", "broken", "later")
@@ -68,12 +79,7 @@ async def test_a_target_with_no_worker_or_an_open_rollout_is_named_and_left_alon
     # Under an ID of its own.
     other = await roll(name="production", paused=True)
     await other.until(phase="Paused")
-    listing = f"WorkflowId = '{other.handle.id}'"
-
-    async def is_listed():
-        return [each async for each in temporal.list_workflows(listing) if await each.memo_value("target", "")]
-
-    await until(is_listed)
+    await until_listed(temporal, other)
     refused = await waves([{"name": "staging", "restart": True}], ["production", {"taskQueue": "typo", "name": "a"}])
     await later.signal("resume", {"wave": 2})
     await later.until(other.handle.id, phase="Blocked", reason="TargetBusy")
@@ -141,3 +147,27 @@ async def test_the_client_follows_the_pods_while_the_parents_history_stands_stil
     await cluster.let_stop("cache-2")
     await until(lambda: counts(2, 3))
     assert len(await run.events()) == before
+
+
+async def test_a_rollback_of_a_canary_removes_no_pod_that_only_left_out(cluster, waves):
+    await gather(cluster.make_set("a", 2, labels=GROUP), cluster.make_set("b", 1, labels=GROUP))
+    canary = {"group": "all", "only": ["a-1"]}
+    run = await waves([canary], {"targets": ["missing"], "approve": True}, onFailure="rollback", allowSkips=True)
+    await run.until(reason="AwaitingApproval")
+    await cluster.delete("pods", "a-0")
+    await cluster.wait_ready("a", image="app:v2")
+    mark = await cluster.mark()
+    await run.signal("resume", {"wave": 2})
+    await run.ends("RolledBack", "Pods were skipped in group/all")
+    assert (await cluster.audit()).since(mark).removed == ["a-1"]
+    assert [await cluster.template_image(name) for name in "ab"] == ["app:v1"] * 2
+
+
+async def test_a_target_whose_group_has_an_open_rollout_is_named_before_the_first_wave(cluster, temporal, waves, roll):
+    await gather(cluster.make_set("staging", 1), cluster.make_set("a", 1, labels=GROUP))
+    other = await roll(group="all", restart=True, paused=True)
+    await other.until(phase="Paused")
+    await until_listed(temporal, other)
+    result = await (await waves(["staging"], ["a"])).ends("Failed", "statefulset/a", reason="TargetNotReady")
+    assert other.handle.id in rows(result)["a"]["message"]
+    assert (await cluster.audit()).removed == []

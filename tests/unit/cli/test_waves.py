@@ -16,6 +16,7 @@ from tests.unit.waves.parent import WROTE, started, status
 EXAMPLE = Path(__file__).parents[3] / "examples/waves/rollout.yaml"
 # No command for waves may read it.
 NOWHERE = ConnectionOptions(kubeconfig="/nonexistent", context="none")
+NO_ZONE = "Mon 01:00-02:00 Europe/Nowhere"
 
 
 def read(file=EXAMPLE, target=None, images=None, **flags):
@@ -47,7 +48,13 @@ def test_a_file_means_the_same_however_it_was_saved(tmp_path):
     ("change", "flags", "message"),
     [
         (("namespace: us1", "namespace: eu1"), {}, r"waves\.yaml: wave 2, target 2: .* given in wave 2, target 1"),
-        (("delay: 2s", "windows: [Mon 01:00-02:00 Europe/Nowhere]"), {}, "Europe/Nowhere"),
+        (("delay: 2s", f"windows: [{NO_ZONE}]"), {}, "template: windows: .*Europe/Nowhere"),
+        (("us1}", f"us1, windows: [{NO_ZONE}]}}"), {}, "wave 2, target 2: windows: .*Europe/Nowhere"),
+        (("", ""), {"windows": [NO_ZONE]}, "^--window: "),
+        (("waves:", "wave:"), {}, "unknown field 'wave'; did you mean waves"),
+        (("approve: true", "approve:"), {}, "wave 2: approve: it has no value"),
+        (("soak: 5s", "soak:"), {}, "wave 1: soak: it has no value"),
+        (("- {taskQueue: steadyroll, namespace: staging}", "staging"), {}, "wave 1: targets: .*list, not 'staging'"),
         (("", ""), {"delay": "soon"}, "^--delay: "),
         (("", ""), {"enforce": True}, "--enforce does not apply to waves"),
     ],

@@ -177,3 +177,11 @@ def test_cancelled_is_reported_once_every_child_has_ended():
 def test_a_child_at_work_is_no_news():
     assert digest(status(Reason.DELAY, updated=2, message="Waiting.")) == digest(Status())
     assert len({digest(each) for each in (Status(), None, status(Reason.PAUSED), status(Reason.PAUSED, **OURS))}) == 4
+
+
+def test_a_child_that_waits_for_its_window_is_named_with_the_time():
+    waiting = status(Reason.OUTSIDE_WINDOW, message="cache-2 waits until Mon 22:00.")
+    assert digest(waiting) != digest(Status())
+    parent = started("eu us").hears("us", waiting)
+    assert parent.says(Reason.ROLLING_WAVE, "waits for us", "OutsideWindow")
+    assert [each.message for each in parent.progress.waves[0].targets] == ["", waiting.message]

@@ -45,6 +45,14 @@ def test_an_undo_that_fails_or_finds_another_rollout_stops_no_other():
     assert parent.says(Reason.ROLLBACK_INCOMPLETE, "revision: staging and us.", "Not undone: eu and asia.")
 
 
+def test_an_undo_that_skips_pods_is_named_even_if_skips_are_allowed():
+    parent = started("staging", "eu", onFailure="rollback", allowSkips=True)
+    parent.ends("staging", **WROTE).does()
+    assert parent.ends("eu", Reason.NOT_FOUND).does() == ["undo staging"]
+    assert parent.ends("staging", Reason.PODS_SKIPPED).does() == ["done"]
+    assert parent.says(Reason.ROLLED_BACK, "Pods were skipped in staging.")
+
+
 def test_a_pause_holds_a_rollback_and_a_cancel_ends_it():
     parent = failing_in_wave_3()
     assert parent.pause().does() == []
@@ -86,14 +94,15 @@ def test_a_target_that_is_not_known_to_have_been_changed_is_not_undone(last, rea
     assert words in parent.progress.waves[0].targets[1].message
 
 
-def test_an_undo_keeps_the_pace_and_the_maintenance_and_stops_for_nobody():
+def test_an_undo_keeps_the_pace_the_chosen_pods_and_the_maintenance_and_stops_for_nobody():
     given = {"name": "cache", "images": {"main": "v2"}, "restart": True, "paused": True, "pauseAfter": [1]}
-    spec = StatefulSetSpec.parse(given | {"maxUnavailable": 2, "onStall": "rollback"})
+    spec = StatefulSetSpec.parse(given | {"maxUnavailable": 2, "onStall": "rollback", "only": [1, 2]})
     undo = undo_of(spec, status(Reason.CANCELLED, maintenance=("cache-1",), **WROTE))
     assert StatefulSetSpec.parse(undo).model_dump(mode="json") == {
         "name": "cache",
         "maxUnavailable": 2,
         "onStall": "fail",
+        "only": [1, 2],
         "maintenance": ["cache-1"],
         "undo": True,
         "undoOnly": WROTE["changes"],
