@@ -26,6 +26,8 @@ def doubt(row: Row) -> str | None:
         return "its worker is older than 0.2.0, and does not say what it wrote"
     if status.replaced:
         return f"its template had the images already, though {counted(status.replaced)} had to be replaced"
+    if status.phase in (Phase.CANCELLED, Phase.FAILED) and 0 < status.updated < status.total:
+        return "its template and some of its pods had the images already, or its workflow was reset"
     return None
 
 

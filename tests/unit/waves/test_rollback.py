@@ -81,6 +81,7 @@ def test_a_rollback_waits_to_hear_what_a_cancelled_child_wrote():
         (status(Reason.CANCELLED, total=3), Reason.TARGET_FAILED, ""),
         (status(Reason.ROLLED_BACK, **WROTE), Reason.ROLLED_BACK, ""),
         (status(Reason.COMPLETED, total=3, replaced=3), Reason.ROLLBACK_INCOMPLETE, "had the images already"),
+        (status(Reason.CANCELLED, total=3, updated=1), Reason.ROLLBACK_INCOMPLETE, "was reset"),
         (status(Reason.COMPLETED, total=3, old_worker=True), Reason.ROLLBACK_INCOMPLETE, "older than 0.2.0"),
         (status(Reason.CANCELLED, message=UNREAD), Reason.ROLLBACK_INCOMPLETE, "without saying"),
         (Status(phase="Cancelled", reason="Terminated"), Reason.ROLLBACK_INCOMPLETE, "without saying"),
