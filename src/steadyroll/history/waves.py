@@ -19,6 +19,7 @@ from steadyroll.waves.state import Status
 
 _State = tuple[Phase, str, str]
 _ROLLING: _State = (Phase.ROLLING, Reason.ROLLING_WAVE, "Its targets roll.")
+_PAUSING: _State = (Phase.ROLLING, Reason.STOPPING_TARGETS, "Not every target has paused.")
 
 
 class WaveReader(Reader):
@@ -28,6 +29,8 @@ class WaveReader(Reader):
         self._paused = False
         # The wave that waits for approval, from 1.
         self._awaiting: int | None = None
+        # By workflow ID, whether each open child has said that it is paused.
+        self._has_paused: dict[str, bool] = {}
         # The cancelled children whose pods are counted.
         self._counted: set[str] = set()
         self._enter(*self._state)
@@ -35,7 +38,9 @@ class WaveReader(Reader):
     def _enter(self, phase: Phase, reason: str, message: str) -> None:
         """A pause hides this state until the resume."""
         self._state = (phase, reason, message)
-        phase, reason, message = (Phase.PAUSED, Reason.PAUSED, "Paused.") if self._paused else self._state
+        if self._paused:
+            everywhere = all(self._has_paused.values())
+            phase, reason, message = (Phase.PAUSED, Reason.PAUSED, "Paused.") if everywhere else _PAUSING
         self.progress = self.progress.but(phase=phase, reason=reason, message=message)
         if self._start:
             self.wait(phase, reason, message)
@@ -53,6 +58,10 @@ class WaveReader(Reader):
             watched = {each.row: each for each in recorded(WatchInput, activity.input).targets}
             for row, status in recorded(Seen, result).statuses.items():
                 self._heard(watched[row], status)
+                if status and (name := watched[row].workflow_id) in self._has_paused:
+                    self._has_paused[name] = status.phase is Phase.PAUSED
+            if self._paused:
+                self._enter(*self._state)
         elif activity.type == QUEUE_NOTIFICATION:
             told = recorded(Notification, activity.input)
             if told.phase.closed:
@@ -81,6 +90,9 @@ class WaveReader(Reader):
         )
         if progress:
             self.progress = self.progress.but(replaced=self.progress.replaced + progress.replaced)
+        self._has_paused.pop(child.workflow_id, None)
+        if self._paused:
+            self._enter(*self._state)
 
     def _on_workflow_execution_started(self, event: HistoryEvent) -> None:
         super()._on_workflow_execution_started(event)
@@ -95,6 +107,7 @@ class WaveReader(Reader):
     def _on_start_child_workflow_execution_initiated(self, event: HistoryEvent) -> None:
         super()._on_start_child_workflow_execution_initiated(event)
         child = self._children[event.event_id]
+        self._has_paused[child.workflow_id] = False
         undo = isinstance(given := sent(child.input.payloads)[0], dict) and "undoOnly" in given
         self._enter(*((Phase.ROLLING, Reason.ROLLING_BACK, "It undoes what it changed.") if undo else _ROLLING))
         self.add("target started", f"{'Undo' if undo else 'Roll'} {child.workflow_id}", routine=not undo)
@@ -132,7 +145,7 @@ class WaveReader(Reader):
                 return "Pause"
             if signal == "resume":
                 if not (wave := WaveResume.of(payload).wave):
-                    self._paused = False
+                    self._paused, self._has_paused = False, dict.fromkeys(self._has_paused, False)
                     return "Resume"
                 if wave != self._awaiting:
                     return f"Approval of wave {wave} ignored, since that wave was not waiting"
