@@ -4,9 +4,10 @@ Queries and heartbeats add nothing to a history. Pod counts go into the heartbea
 """
 
 import asyncio
+import logging
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
 
@@ -23,6 +24,8 @@ from steadyroll.client._readiness import obstacle, open_rollouts
 from steadyroll.model.reasons import Reason
 from steadyroll.waves.activity_types import SILENT, WATCH_TARGETS, Seen, Watched, WatchInput, digest
 from steadyroll.waves.state import Status
+
+log = logging.getLogger(__name__)
 
 # Long enough for a worker to restart.
 _NO_ANSWER = timedelta(seconds=10)
@@ -51,6 +54,7 @@ class _Watch:
         self._began, self._limit = time.monotonic(), asyncio.Semaphore(_AT_ONCE)
         self._changed = asyncio.Event()
         self._all_ended = False
+        self._reported: set[str] = set()
         self._news: dict[int, Status | None] = {}
         self._counts: dict[int, tuple[int, int]] = {}
 
@@ -85,7 +89,7 @@ class _Watch:
         if not watched.asked:
             await self._rest(watched)
         while True:
-            with suppress(UnreachableError):
+            with self._reporting():
                 await self._ask(watched, child)
             await self._rest(watched)
 
@@ -125,22 +129,32 @@ class _Watch:
     async def check(self, targets: Sequence[Watched]) -> None:
         """Whether each has a worker, and no open rollout."""
         while targets:
-            with suppress(UnreachableError):
+            with self._reporting():
                 listed = await open_rollouts(self._parts(targets[0])[0], (each.workflow_id for each in targets))
                 await asyncio.gather(*(self._check(each, listed) for each in targets))
             await self._rest(None)
 
     async def _check(self, watched: Watched, listed: Mapping[str, str]) -> None:
-        try:
-            async with self._limit:
-                busy = await obstacle(self._parts(watched)[0], watched.workflow_id, listed)
+        with self._reporting():
+            try:
+                async with self._limit:
+                    busy = await obstacle(self._parts(watched)[0], watched.workflow_id, listed)
+            except NoWorkerError:
+                return self._note(watched, None)
             self._note(
                 watched, Status(phase=Phase.BLOCKED, reason=Reason.TARGET_BUSY, message=busy) if busy else Status()
             )
-        except NoWorkerError:
-            self._note(watched, None)
-        except UnreachableError:
-            pass  # Temporal is busy or away, and the next round asks again.
+        return None
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        """Temporal is busy or away, and the next round asks again. But it may also refuse this worker for good."""
+        try:
+            yield
+        except UnreachableError as error:
+            if str(error) not in self._reported:
+                self._reported.add(str(error))
+                log.warning("Cannot ask about the targets of %s: %s", activity.info().workflow_id, error)
 
     def _note(self, watched: Watched, status: Status | None) -> None:
         if digest(status) != watched.known or (watched.asked and status):

@@ -56,9 +56,9 @@ class WaveRollout:
     def __init__(self, *args: object) -> None:
         self._times = _Times(started_at=workflow.info().workflow_start_time, since=workflow.now())
         self._children: dict[int, ChildHandle] = {}
-        # The activity that runs beside the loop, and what it was asked.
+        # The activity that runs beside the loop, and by row the state from which its question was made.
         self._watch: workflow.ActivityHandle[Seen] | None = None
-        self._watched: set[Watched] = set()
+        self._watched: dict[int, State] = {}
         self._timer: asyncio.Task[None] | None = None
         self._woken = self._closing = False
         self._late_signals = 0
@@ -142,10 +142,10 @@ class WaveRollout:
 
     async def wait(self, step: Wait) -> None:
         """A watch that covers these rows goes on, so that a child's end does not cost another."""
-        if not (watched := Watched.of(self.state, step.rows)) or not self._watched.issuperset(watched):
+        if not (step.rows and all(map(self.is_watched, step.rows))):
             self.drop_watch()
-        if watched and not self._watch:
-            self._watched = set(watched)
+        if step.rows and not self._watch:
+            watched, self._watched = Watched.of(self.state, step.rows), dict.fromkeys(step.rows, self.state)
             self._watch = workflow.start_activity(
                 WATCH_TARGETS,
                 WatchInput(targets=watched, quiet=_quiet()),
@@ -161,9 +161,11 @@ class WaveRollout:
         if self._watch and self._watch.done():
             statuses = self._watch.result().statuses
             # A signal may have changed the question meanwhile.
-            valid = [each.row for each in Watched.of(self.state, [*statuses]) if each in self._watched]
-            self.state = self.state.seeing({row: statuses[row] for row in valid})
+            self.state = self.state.seeing({row: status for row, status in statuses.items() if self.is_watched(row)})
             self.drop_watch()
+
+    def is_watched(self, row: int) -> bool:
+        return row in self._watched and Watched.is_same(self._watched[row], self.state, row)
 
     async def soak(self, until: datetime) -> None:
         """It is never cancelled: cancelling a timer just as it fires can break the replay."""
@@ -175,7 +177,7 @@ class WaveRollout:
             # A cancellation reaches the activity only with its next heartbeat, so it is not awaited.
             self._watch.add_done_callback(lambda dropped: dropped.cancelled() or dropped.exception())
             self._watch.cancel()
-        self._watch, self._watched = None, set()
+        self._watch, self._watched = None, {}
 
     def continue_as_new_if_due(self) -> None:
         """It would cancel an open child, and a new run would not know of a cancellation."""

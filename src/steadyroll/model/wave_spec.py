@@ -27,6 +27,8 @@ OnFailure = Literal["stop", "rollback"]
 def _task_queue(text: str) -> str:
     if not (text.strip() and text.isprintable() and len(text.encode()) <= 255):
         raise ValueError(f"{quoted(text)} is not a task queue: use 1 to 255 printable characters")
+    if text.startswith("/_sys/"):
+        raise ValueError(f"{quoted(text)} is reserved by Temporal; give the task queue of the cluster's worker")
     return text
 
 

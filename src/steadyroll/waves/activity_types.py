@@ -53,6 +53,12 @@ class Watched(Stored):
             for child in [row.child]
         )
 
+    @classmethod
+    def is_same(cls, before: State, now: State, row: int) -> bool:
+        """Each end of a child asks this of all the others, so it builds nothing for an unchanged row."""
+        unchanged = before.rows[row] is now.rows[row] and before.pause_request is now.pause_request
+        return unchanged or cls.of(before, [row]) == cls.of(now, [row])
+
 
 class WatchInput(Stored):
     targets: tuple[Watched, ...]

@@ -53,6 +53,7 @@ def test_a_file_means_the_same_however_it_was_saved(tmp_path):
         (("", ""), {"windows": [NO_ZONE]}, "^--window: "),
         (("waves:", "wave:"), {}, "unknown field 'wave'; did you mean waves"),
         (("approve: true", "approve:"), {}, "wave 2: approve: it has no value"),
+        (("steadyroll, namespace: us1", "/_sys/a"), {}, "wave 2, target 2: taskQueue: .* reserved"),
         (("soak: 5s", "soak:"), {}, "wave 1: soak: it has no value"),
         (("- {taskQueue: steadyroll, namespace: staging}", "staging"), {}, "wave 1: targets: .*list, not 'staging'"),
         (("", ""), {"delay": "soon"}, "^--delay: "),

@@ -1,7 +1,7 @@
 import pytest
 
 from steadyroll.model.reasons import Reason
-from steadyroll.waves.activity_types import digest
+from steadyroll.waves.activity_types import Watched, digest
 from steadyroll.waves.state import Status
 from tests.unit.waves.parent import NOTE, Parent, started, status
 
@@ -185,3 +185,12 @@ def test_a_child_that_waits_for_its_window_is_named_with_the_time():
     parent = started("eu us").hears("us", waiting)
     assert parent.says(Reason.ROLLING_WAVE, "waits for us", "OutsideWindow")
     assert [each.message for each in parent.progress.waves[0].targets] == ["", waiting.message]
+
+
+def test_a_watch_outlasts_a_siblings_end_but_not_a_pause():
+    parent = started("eu us")
+    before, us = parent.state, parent.row("us")
+    assert Watched.is_same(before, parent.ends("eu").hears("us", status(Reason.DELAY)).state, us)
+    paused = parent.pause().state
+    assert not Watched.is_same(before, paused, us)
+    assert not Watched.is_same(paused, paused.but(pause_request=None), us)
