@@ -36,9 +36,11 @@ async def test_a_rollback_undoes_what_this_rollout_changed_and_nothing_else(clus
     await run.signal("resume", {"wave": 2})
     await cluster.wait_pod("broken-0", "unready", image="app:crash")
     await child("sibling").until(reason="Checkpoint")
+    await cluster.hold_stop("broken-0")
     await child("broken").signal("configure", {"readyTimeout": "1s"})
     await cluster.wait_pod("broken-0", "terminating")
     await child("broken").signal("configure", {"readyTimeout": "1m"})
+    await cluster.let_stop("broken-0")
 
     result = await run.ends("Failed", "statefulset/fixed. See each target", reason="RollbackIncomplete")
     assert "changed again" in rows(result)["fixed"]["message"]
