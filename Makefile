@@ -6,8 +6,8 @@ READY := .venv/.ready
 # The tests start some hundred processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-# What users install and upgrade from. These tests start sandboxes and releases of their own, which takes minutes.
-DELIVERY := $(addprefix tests/integration/,deploy cli/test_servers.py sandbox/test_lifecycle.py \
+# What users install, run and upgrade from. These tests start commands, sandboxes and releases, which takes minutes.
+DELIVERY := $(addprefix tests/integration/,deploy cli sandbox/test_lifecycle.py \
 	test_compatibility.py worker_deployment/test_released_worker.py waves/test_clusters.py)
 
 .PHONY: demo test test-delivery test-node node lint bench bench-databases chaos simulate histories manifests docs alerts image-steps checkout

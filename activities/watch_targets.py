@@ -21,6 +21,7 @@ from steadyroll.activities.context import BaseActivity
 from steadyroll.client import NoWorkerError, Phase, Rollout, Target, UnreachableError
 from steadyroll.client._queue import Queue
 from steadyroll.client._readiness import obstacle, open_rollouts
+from steadyroll.core.windows import unknown_zone
 from steadyroll.model.reasons import Reason
 from steadyroll.waves.activity_types import SILENT, WATCH_TARGETS, Seen, Watched, WatchInput, digest
 from steadyroll.waves.state import Status
@@ -135,6 +136,8 @@ class _Watch:
             await self._rest(None)
 
     async def _check(self, watched: Watched, listed: Mapping[str, str]) -> None:
+        if problem := unknown_zone(watched.windows):
+            return self._note(watched, Status(phase=Phase.BLOCKED, reason=Reason.INVALID_INPUT, message=problem))
         with self._reporting():
             try:
                 async with self._limit:

@@ -11,7 +11,7 @@ from rich.text import Text
 from bench.rig import rig
 from tests.integration.cli.conftest import Cli
 from tests.support.shared import attach_or_start_sandbox
-from tests.support.waiting import until
+from tests.support.waves import child_of
 
 PICTURE = Path(__file__).parents[2] / "docs/status.svg"
 WIDTH = 84
@@ -35,10 +35,13 @@ async def status_midway(sandbox):
     async with rig(sandbox) as made:
         await made.start_worker()
         cluster, cli = made.cluster, Cli(made.cluster, made.task_queue)
-        await cluster.make_set("memcached", 12, boot=2, annotations={"steadyroll/maintenance": "3"})
-        run = await made.roll(name="memcached", images={"main": "memcached:1.6.39"}, pauseAfter=[5])
+        await cluster.make_set(
+            "memcached", 12, boot=2, image="memcached:1.6.38", annotations={"steadyroll/maintenance": "3"}
+        )
+        release = ("--image", "main=memcached:1.6.39", "--by", "ci@pipeline", "--reason", "release 42")
+        await cli("start", "sts/memcached", *release, "--pause-after", "5", "--detach")
+        run = child_of(cluster, made.temporal, made.task_queue, "memcached")
         await run.until(reason="Checkpoint", timeout=180)
-        await until(lambda: cli.json("list"))
         await cli("configure", "sts/memcached", "--delay", "30s")
         await cli("resume", "sts/memcached")
         await run.until(reason="Delay", replaced=6, timeout=180)

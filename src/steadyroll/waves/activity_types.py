@@ -35,6 +35,8 @@ class Watched(Stored):
     pausing: bool = False
     # Of a cancelled child, only its end is of interest.
     ending: bool = False
+    # To be checked, before the first wave.
+    windows: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, state: State, rows: Sequence[int]) -> tuple[Self, ...]:
@@ -47,6 +49,7 @@ class Watched(Stored):
                 asked=child.stale or child.cancelled,
                 pausing=child.stale and state.pause_request is not None,
                 ending=child.cancelled or child.ended,
+                windows=() if state.checked else row.windows,
             )
             for index in rows
             for row in [state.rows[index]]

@@ -117,6 +117,10 @@ def _ending(state: State) -> Explained:
         failure = f" {_failure(state)}" if state.failed is not None else ""
         return Reason.CANCELLED, f"The rollout was cancelled in wave {state.wave + 1}.{failure}{left}"
     if not state.checked:
+        for row in state.rows:
+            if (status := row.child.status).reason == Reason.INVALID_INPUT:
+                place = f"wave {row.wave + 1}, target {row.place + 1}"
+                return Reason.INVALID_INPUT, f"Bad input: {place}: windows: {status.message}"
         busy = [row for row in state.rows if not is_free(row.child) and not row.child.silent]
         queues = _silent_queues(state.rows)
         no_worker = f" No worker answers on task queue {queues}: start one, or correct the name." * bool(queues)

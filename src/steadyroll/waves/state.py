@@ -13,6 +13,7 @@ from steadyroll.model.reasons import Reason
 from steadyroll.model.spec import RevisionChange
 from steadyroll.model.target import Target
 from steadyroll.model.wave_spec import WaveSpec
+from steadyroll.model.windows import parse_window
 
 # The result has a message for each of 1,000 targets, and must fit into one payload.
 _MESSAGE_BYTES = 500
@@ -104,6 +105,8 @@ class Row(Stored):
     target: Target
     # How messages name it.
     label: str
+    # One for each of its time zones, which only an activity can check.
+    windows: tuple[str, ...] = ()
     rollout: Child = Child(stale=True)
     undo: Child | None = None
 
@@ -146,7 +149,14 @@ class State(Stored):
         # A label has only what tells the targets apart.
         parts = [part for part in range(3) if len({name[part] for name in names}) > 1] or [0]
         rows = (
-            Row(wave=at, place=n, task_queue=queue, target=each.target, label="/".join(name[part] for part in parts))
+            Row(
+                wave=at,
+                place=n,
+                task_queue=queue,
+                target=each.target,
+                label="/".join(name[part] for part in parts),
+                windows=tuple({parse_window(text).zone: text for text in each.windows}.values()),
+            )
             for (at, n, queue, each), name in zip(found, names, strict=True)
         )
         return cls(spec=spec, rows=tuple(rows))

@@ -173,3 +173,10 @@ async def test_a_target_whose_group_has_an_open_rollout_is_named_before_the_firs
     result = await (await waves(["staging"], ["a"])).ends("Failed", "statefulset/a", reason="TargetNotReady")
     assert other.handle.id in rows(result)["a"]["message"]
     assert (await cluster.audit()).removed == []
+
+
+async def test_an_unknown_time_zone_in_a_later_wave_starts_nothing(cluster, waves):
+    await cluster.make_set("staging", 1)
+    run = await waves(["staging"], [{"name": "eu", "windows": ["22:00-04:00 Europe/Berln"]}])
+    await run.ends("Failed", "wave 2, target 1: windows: ", reason="InvalidInput")
+    assert await cluster.template_image("staging") == "app:v1"

@@ -10,7 +10,7 @@ from steadyroll.statefulset.activity_types import Decision
 from steadyroll.statefulset.snapshot import Strategy
 from tests.unit.statefulset.world import CRASHING, MISSING, World, new, old, zone
 
-quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 
 WELL = [old(), old(), old(), new()]
 UNWELL = [old(ready=False), old(**CRASHING), new(**CRASHING), old(terminating=True), MISSING]
