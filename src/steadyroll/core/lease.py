@@ -82,6 +82,10 @@ class Entry(Removal):
     held_back: bool = False
     failing_check: str | None = None
 
+    @property
+    def follows_a_removal(self) -> bool:
+        return bool(self.uid)
+
     @classmethod
     def for_new_pod(cls, pod: str, now: datetime, *, external: bool = False) -> Self:
         """For a pod that follows no removal of the rollout's."""

@@ -23,7 +23,9 @@ class Liveness:
     def watch(self):
         """Once a second."""
         now, complaint = self.world.loop.now, self._needless_wait()
-        if complaint != self._complaint:
+        # With quick pods and a lagging watch, each sample may fall between two removals.
+        went = any(each.state == "terminating" and each.at > self._since for each in self.cluster.events[-20:])
+        if complaint != self._complaint or went:
             self._complaint, self._since = complaint, now
         # A plan asks who leads, and is made again from a consistent read.
         if complaint and now - self._since >= _NOTICES_WITHIN + 2 * self.setup.leader_answers_in:

@@ -7,6 +7,7 @@ import pytest
 from steadyroll.model.names import split_pod_name
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.lookups import NodeLabel, ZoneOfNode
+from steadyroll.statefulset.outcomes import created
 from tests.unit.statefulset.database import CHECK, LEADER, Database, annotated
 from tests.unit.statefulset.world import CRASHING, MISSING, World, disruption_budget, new, old, statefulset, zone
 
@@ -260,6 +261,15 @@ def test_trouble_in_the_next_zone_does_not_cut_the_soak_short(drained):
     (world.comes_back if drained else world.turns)("cache-1", ready=False)
     world.says(Reason.SET_DELAY)
     world.turns("cache-1", ready=True)
+    world.says(Reason.SET_DELAY)
+
+
+def test_a_pod_that_steadyroll_creates_in_the_next_zone_does_not_cut_the_soak_short():
+    world = zoned("abb", setDelay=600)
+    world.comes_back(*world.removes())
+    world.says(Reason.SET_DELAY)
+    world.state = world.state.but(ledger=created(world.state.ledger, "cache-1", world.now))
+    world.comes_back("cache-1", ready=False)
     world.says(Reason.SET_DELAY)
 
 

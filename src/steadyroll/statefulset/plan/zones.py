@@ -66,7 +66,8 @@ def former_zone_soaks(candidate: Candidate) -> StageResult:
     if not view.spec.set_delay or not rolled:
         return None
     ready_at, owner = max(rolled, key=lambda each: each[0])
-    if (owner is zone.owner and zone.was_rolled_last) or any(each.own_entry or each.attempt for each in zone.unsettled):
+    under_way = any(each.attempt or (each.entry and each.entry.follows_a_removal) for each in zone.unsettled)
+    if under_way or (owner is zone.owner and zone.was_rolled_last):
         return None
     former = next((each for each in owner.zones if each.was_rolled_last), None)
     pods = (replica.pod for replica in (former or owner).replicas if replica.pod)

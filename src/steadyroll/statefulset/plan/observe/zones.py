@@ -78,7 +78,7 @@ def _observed(ledger: Ledger, member: Member, label: str, snapshot: Snapshot) ->
         zones = {}
 
     entries = sorted((each for each in ledger.entries if each.set_name == member.name), key=lambda e: e.removed_at)
-    rolled = [zones.get(split_pod_name(each.pod)[1]) for each in entries if not each.external]
+    rolled = [zones.get(split_pod_name(each.pod)[1]) for each in entries if each.follows_a_removal]
     begun = [zone for zone in rolled[-1:] if zone and set_ledger.replaced]
     return ledger.with_set(
         member.name,
