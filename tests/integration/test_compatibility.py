@@ -1,15 +1,14 @@
 """Today's worker and client work with those of the last release, which is taken from the git history."""
 
 import json
-import subprocess
 import sys
 from asyncio import gather
 
 import pytest
 
+from tests.support.release import check_out_release, installed
 from tests.support.worker import ROOT
 
-RELEASE = "d5fb248"
 CLI = "from steadyroll.cli.app import main; main()"
 PROGRAM = """
 import asyncio, sys
@@ -39,18 +38,7 @@ asyncio.run(main(*sys.argv[1:]))
 
 @pytest.fixture(scope="session")
 def release(tmp_path_factory):
-    """Its checkout. It shares today's dependencies, which it allows."""
-    root = tmp_path_factory.mktemp("release")
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
-    assert archive.returncode == 0, f"This clone lacks the commit {RELEASE}. Run: git fetch --unshallow"
-    subprocess.run(["tar", "-x", "-C", root], input=archive.stdout, check=True)
-    where = [sys.executable, "-c", "import steadyroll.plan as old; print(old.__file__)"]
-    assert subprocess.check_output(where, env=installed(root), text=True).startswith(str(root))
-    return root
-
-
-def installed(root):
-    return {"PYTHONPATH": str(root / "src")}
+    return check_out_release(tmp_path_factory.mktemp("release"))
 
 
 async def test_a_rollout_that_the_released_worker_began_ends_on_todays(cluster, start_worker, roll_own, release):

@@ -5,6 +5,7 @@ import json
 import math
 import re
 import ssl
+import time
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 
@@ -16,12 +17,14 @@ from steadyroll.sandbox.api import Access
 from steadyroll.sandbox.process import LOOPBACK, free_port, temporary_folder
 from tests.support.waiting import until
 
+_TO_A_POD = re.compile(r"/api/v1/namespaces/([^/]+)/pods/https?:([^:/]+):\d+/proxy/(.*)")
+
 
 @dataclass
 class Request:
     """`method` is WATCH for a watch. `path` has the query. `status` is the API server's, once it has answered.
 
-    `sender` is the name that was given to `kubeconfig_for`.
+    `sender` is the name that was given to `kubeconfig_for`, and `at` is when it reached the proxy.
     """
 
     method: str
@@ -29,6 +32,7 @@ class Request:
     body: bytes
     status: int | None = None
     sender: str = ""
+    at: float = field(default_factory=time.monotonic, compare=False)
 
 
 @dataclass
@@ -67,6 +71,8 @@ class FaultProxy:
         self._watches = {}
         self._handlers = set()
         self.requests = []
+        # No container runs in the sandbox. By namespace, `await answer(request, pod, path)` gives a pod's HTTP status.
+        self.pod_servers = {}
 
     async def __aenter__(self):
         self._stack = AsyncExitStack()
@@ -192,6 +198,9 @@ class FaultProxy:
         if rule := self._apply("answer", request):
             status, body, kind, headers = rule.reply
             return web.Response(status=status, text=body, content_type=kind, headers=headers)
+        if (to := _TO_A_POD.fullmatch(request.path)) and to[1] in self.pod_servers:
+            request.status = await self.pod_servers[to[1]](request, to[2], to[3])
+            return None if self._apply("drop", request) else web.Response(status=request.status)
         if watching:
             self._watches[transport] = request
         headers = {

@@ -48,6 +48,7 @@ class Recorder:
         self._version = 0
         self.pods = {}  # by name, as last seen
         self.by_uid = {}  # every pod there ever was, as last seen
+        self.listeners = []  # each is called with a pod and its new state
 
     async def __aenter__(self):
         await self.mark()
@@ -125,6 +126,8 @@ class Recorder:
         if self._states.get(uid) != state:
             self._states[uid] = state
             self._changes.append((pod, state, time.monotonic()))
+            for listener in self.listeners:
+                listener(pod, state)
 
     async def _skip_ahead(self):
         """Go on after an expired watch, unless that would leave a hole in the record."""

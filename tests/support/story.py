@@ -20,7 +20,7 @@ The other settings of a set are "partition"; "refused", the revision whose pods 
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 COMPLETE = ("Completed", "CompletedWithSkips")
 CLOSED = (*COMPLETE, "Failed", "RolledBack", "Cancelled")
@@ -92,6 +92,10 @@ class Story:
     @property
     def owners(self):
         return [owner for setting, owner in self._settings if setting == "replicas"]
+
+    def about(self, owner):
+        """For a set that is in no group with the others."""
+        return replace(self, _settings={key: notes for key, notes in self._settings.items() if key[1] == owner})
 
     def values(self, setting, owner, start, end):
         """Every value that a setting had in that time."""
