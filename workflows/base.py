@@ -6,7 +6,6 @@ Signals, cancellation and timers only change the state. Whatever follows from th
 import asyncio
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
-from importlib.metadata import version
 from typing import ClassVar, Generic, TypeVar
 
 from pydantic import Field
@@ -21,20 +20,18 @@ from steadyroll.core.state import BaseState, PauseRequest
 from steadyroll.core.status import RolloutStatus
 from steadyroll.core.steps import Done, Sleep
 from steadyroll.core.stored import Stored, refusing_later_releases
-from steadyroll.model.base import Frozen, InputError, quoted, suggestion
-from steadyroll.model.origin import BY_MEMO, REASON_MEMO, text_of
+from steadyroll.model.base import Frozen, InputError, quoted
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import Reason
 from steadyroll.model.signals import Note
-from steadyroll.model.target import MEMO_KEY
 from steadyroll.workflows.payloads import as_recorded, the_payload
+from steadyroll.workflows.signals import not_understood, note_target, refuse_unknown, with_origin
 from steadyroll.workflows.telemetry import Telemetry, headline, in_flight
 
 S = TypeVar("S", bound=BaseState)
 D = TypeVar("D", bound=BaseDecision)
 R = TypeVar("R", bound=Frozen)
 
-_VERSION = version("steadyroll")
 _STARTING = Progress(phase=Phase.ROLLING, reason=Reason.STARTING, message="Reading the cluster.")
 _KEEP_TRYING = RetryPolicy(initial_interval=timedelta(milliseconds=100), maximum_interval=timedelta(seconds=2))
 _WRITE_TIMEOUT = timedelta(seconds=30)
@@ -105,8 +102,7 @@ class BaseRollout(Generic[S]):
 
     async def execute(self) -> Progress:
         if not self._progress.phase.closed:
-            if (target := self.state.target.workflow_id(workflow.info().task_queue)) != workflow.memo().get(MEMO_KEY):
-                workflow.upsert_memo({MEMO_KEY: target})
+            note_target(self.state.target.workflow_id(workflow.info().task_queue))
             self._set_timer(self._published.timer_at)
             rolling = asyncio.create_task(self.roll())
             while not rolling.done():
@@ -247,8 +243,7 @@ class BaseRollout(Generic[S]):
             with as_recorded():
                 self.change(apply(the_payload(args)))
         except ValueError as error:
-            problem = f"The signal {signal} was not understood: {str(error).rstrip('.')}"
-            problem += "" if problem.endswith("?") else "."
+            problem = not_understood(signal, error)
             self.change(self.state.warned(problem).but(pause_request=PauseRequest.by(problem, Reason.BAD_SIGNAL)))
 
     @workflow.signal(description="Remove no more pods. Payload: none, or a reason.")
@@ -278,16 +273,11 @@ class BaseRollout(Generic[S]):
 
     @workflow.signal(dynamic=True)
     def unknown_signal(self, name: str, args: Sequence[RawValue]) -> None:
-        def refuse(_: object) -> S:
-            raise InputError(f"there is no such signal; {suggestion(name, list(self.signals))}")
-
-        self.handle_signal(quoted(name), (), refuse)
+        self.handle_signal(quoted(name), (), lambda _: refuse_unknown(name, self.signals))
 
     @workflow.query(description="The phase, why it waits, and the counts.")
     def progress(self) -> Progress:
-        # Continue-as-new keeps the memos.
-        by, note = (text_of(workflow.memo().get(key)) for key in (BY_MEMO, REASON_MEMO))
-        progress = self._progress.but(worker_version=_VERSION, started_at=self._started_at, started_by=by, note=note)
+        progress = with_origin(self._progress).but(started_at=self._started_at)
         if not hasattr(self, "state"):
             return progress
         progress = progress.but(warnings=(*self.state.warnings, *progress.warnings), restarted_at=self.restarted_at)

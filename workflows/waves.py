@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
-from importlib.metadata import version
 from typing import assert_never
 
 from pydantic_core import to_json
@@ -20,11 +19,9 @@ from temporalio.exceptions import ApplicationError, FailureError, WorkflowAlread
 from steadyroll.core.parent import is_parents_note, parents_note
 from steadyroll.core.state import PauseRequest
 from steadyroll.core.stored import Stored, refusing_later_releases
-from steadyroll.model.base import InputError, quoted, suggestion
-from steadyroll.model.origin import BY_MEMO, REASON_MEMO, text_of
+from steadyroll.model.base import InputError, quoted
 from steadyroll.model.progress import Phase, Progress
 from steadyroll.model.reasons import Reason
-from steadyroll.model.target import MEMO_KEY
 from steadyroll.model.wave_spec import WaveNote, WaveResume, WaveSpec
 from steadyroll.waves.activity_types import WATCH_TARGETS, Seen, Watched, WatchInput
 from steadyroll.waves.commands import commands_for
@@ -34,9 +31,9 @@ from steadyroll.waves.state import State
 from steadyroll.waves.steps import AskApproval, Cancel, Done, ReportBadSignal, Signal, Start, Wait
 from steadyroll.workflows.notification import notify
 from steadyroll.workflows.payloads import the_payload
+from steadyroll.workflows.signals import not_understood, note_target, refuse_unknown, with_origin
 from steadyroll.workflows.wave_children import ChildHandle, start_child, status_at_end
 
-_VERSION = version("steadyroll")
 _KEEP_TRYING = RetryPolicy(initial_interval=timedelta(milliseconds=100), maximum_interval=timedelta(seconds=2))
 # Temporal's limits.
 _HISTORY_EVENTS, _HISTORY_BYTES, _PAYLOAD_BYTES = 50_000, 50 * 2**20, 2**21
@@ -75,8 +72,7 @@ class WaveRollout:
     @workflow.run
     async def run(self, *args: object) -> Progress:
         if not self._result:
-            if (target := str(self.state.spec.target)) != workflow.memo().get(MEMO_KEY):
-                workflow.upsert_memo({MEMO_KEY: target})
+            note_target(target := str(self.state.spec.target))
             rolling = asyncio.create_task(self.roll())
             while not rolling.done():
                 try:
@@ -215,8 +211,7 @@ class WaveRollout:
         try:
             self.change(apply(the_payload(args)))
         except ValueError as error:
-            problem = f"The signal {signal} was not understood: {str(error).rstrip('.')}"
-            problem += "" if problem.endswith("?") else "."
+            problem = not_understood(signal, error)
             note = parents_note(str(self.state.spec.target), "paused", "", "it got a signal that made no sense")
             self.change(self.state.warned(problem).paused(PauseRequest.by(problem, Reason.BAD_SIGNAL), note))
 
@@ -241,21 +236,14 @@ class WaveRollout:
 
     @workflow.signal(dynamic=True)
     def unknown_signal(self, name: str, args: Sequence[RawValue]) -> None:
-        def refuse(_: object) -> State:
-            raise InputError(f"there is no such signal; {suggestion(name, ['pause', 'resume'])}")
-
-        self.handle_signal(quoted(name), (), refuse)
+        self.handle_signal(quoted(name), (), lambda _: refuse_unknown(name, ("pause", "resume")))
 
     @workflow.query(description="The phase, why it waits, and each target.")
     def progress(self) -> Progress:
-        progress, memo = self._result or progress_of(self.state), workflow.memo()
-        return progress.but(
+        return with_origin(self._result or progress_of(self.state)).but(
             since=self._times.since,
             pending_signals=0 if self._result else self._late_signals,
-            worker_version=_VERSION,
             started_at=self._times.started_at,
-            started_by=text_of(memo.get(BY_MEMO)),
-            note=text_of(memo.get(REASON_MEMO)),
         )
 
 
