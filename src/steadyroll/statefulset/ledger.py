@@ -28,17 +28,22 @@ class ChangeNote(Stored):
 class SetLedger(SetRecord):
     # The generation of steadyroll's last write: an older view of the set is stale.
     generation: int = 0
+    # The revision that the pods are being rolled to, and whether someone changed it midway.
     following: str | None = None
     target_moved: bool = False
+    # This rollout has chosen `former`. Until then that is from the Lease, and belongs to an earlier release.
     former_is_fixed: bool = False
     images_written: bool = False
     # The last revision that was seen without the images.
     revision_before: str | None = None
     taken_over: bool = False
     handed_back: bool = False
+    # The revision at which the set had to be taken over a second time. A third would be a fight with GitOps.
     retaken_at: str | None = None
+    # The revision that a rollback takes back, and whether the template has left it.
     restore_from: str | None = None
     restored: bool = False
+    # How often `currentRevision` has been written.
     advances: int = 0
     replaced: int = 0
     # The target before someone changed the template in the middle of a release.

@@ -10,15 +10,16 @@ from steadyroll.statefulset.ledger import Ledger
 from steadyroll.statefulset.steps import AdvanceRevision, Change, Disown, EditSet, HandBack
 
 
-def landed(ledger: Ledger, pod: Removal, at: datetime, now: datetime) -> Ledger:
-    """The pod is gone or going, since `at` at the latest."""
+def landed(ledger: Ledger, pod: Removal, at: datetime, now: datetime, *, presumed: bool = False) -> Ledger:
+    """The pod is gone or going, since `at` at the latest. That is only `presumed` if the pod cannot be seen."""
     set_ledger = ledger.sets[pod.set_name]
     others = tuple(entry for entry in ledger.entries if entry.pod != pod.pod)
     # To a checkpoint, repairing one's own replacement is not one more pod.
     own = any(entry.pod == pod.pod and not (entry.external or entry.adopted) for entry in ledger.entries)
     again = own and not pod.serving and set_ledger.replaced > 0
     counts = not (again or pod.surplus or (isinstance(pod, Attempt) and pod.adopted))
-    entry = Entry(**{name: getattr(pod, name) for name in Removal.model_fields}, removed_at=at, waiting_since=now)
+    removal = {name: getattr(pod, name) for name in Removal.model_fields}
+    entry = Entry(**removal, removed_at=at, waiting_since=now, presumed=presumed)
     return ledger.with_set(
         pod.set_name,
         removed_at=max(at, set_ledger.removed_at or at) if pod.serving else set_ledger.removed_at,

@@ -7,7 +7,7 @@ import pytest
 from steadyroll.model.progress import Phase
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.lookups import ClaimRisk
-from steadyroll.statefulset.plan.guards import MAX_WINDOW
+from steadyroll.statefulset.plan.guards import MAX_SLOTS
 from steadyroll.statefulset.snapshot import Strategy
 from tests.unit.statefulset.world import MISSING, START, World, disruption_budget, new, old, olds, statefulset
 
@@ -70,10 +70,10 @@ def test_the_window_slides():
 
 
 def test_the_window_has_a_limit():
-    world = World(statefulset(*olds(MAX_WINDOW + 50)), maxUnavailable="100%")
+    world = World(statefulset(*olds(MAX_SLOTS + 50)), maxUnavailable="100%")
     while world.removes():
         pass
-    assert len(world.removed) == MAX_WINDOW
+    assert len(world.removed) == MAX_SLOTS
 
 
 def test_a_pod_that_says_ready_while_it_stops_is_down_and_no_replacement():

@@ -245,6 +245,12 @@ def test_too_many_zones_are_refused():
     zoned([f"n{each}" for each in range(1001)]).says(Reason.NO_ZONES, "more than 1000 zones")
 
 
+def test_broken_pods_in_many_zones_are_all_repaired():
+    world = zoned("abcdefg", dict.fromkeys(range(7), old(**CRASHING)))
+    assert world.rolls().reason == Reason.COMPLETED
+    assert ordinals(world.removed) == list(range(7))
+
+
 def test_many_pods_that_were_never_scheduled_cost_few_lookups():
     world = zoned("a" * 300, dict.fromkeys(range(300), old(ready=False, never_ready=True, node=None)))
     asked, answer = [], world._answer

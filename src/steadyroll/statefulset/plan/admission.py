@@ -25,7 +25,9 @@ from steadyroll.statefulset.plan.explain.causes import (
     see,
 )
 from steadyroll.statefulset.plan.explain.waiting import wait_for
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, StepWithLedger, View
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import StageResult, StepWithLedger, View
 from steadyroll.statefulset.steps import Remove
 
 

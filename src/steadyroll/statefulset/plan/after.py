@@ -17,7 +17,9 @@ from steadyroll.statefulset.ledger import Ledger
 from steadyroll.statefulset.lookups import MayStartOn
 from steadyroll.statefulset.plan.calls import LASTING, call_of, retry_at, run
 from steadyroll.statefulset.plan.observe.drains import staying, tried
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, View
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import View
 from steadyroll.statefulset.steps import Remove, Step
 
 _STARTING = (None, "Pending", "ContainerCreating", "PodInitializing")

@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View, Zone
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView, Zone
+from steadyroll.statefulset.plan.observe.view import StageResult, View
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from steadyroll.model.reasons import Reason
 from steadyroll.model.spec import NAMED_CHECKPOINTS
 from steadyroll.statefulset.plan.candidate import Candidate, suspects
 from steadyroll.statefulset.plan.explain.waiting import wait_for
-from steadyroll.statefulset.plan.observe.view import SetView, StageResult, View
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import StageResult, View
 
 
 def checkpoint_is_due(candidate: Candidate) -> StageResult:

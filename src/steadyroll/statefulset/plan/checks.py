@@ -10,7 +10,9 @@ from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.ledger import CheckFailure
 from steadyroll.statefulset.plan.calls import LASTING
 from steadyroll.statefulset.plan.observe.asking import Failure, ask_checks, ready_pods
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, StepWithLedger, View
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import StepWithLedger, View
 
 
 def wait_for_checks(view: View, pods: Collection[str] = ()) -> StepWithLedger | None:

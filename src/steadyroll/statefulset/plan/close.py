@@ -12,7 +12,9 @@ from steadyroll.model import keys
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.plan.after import wait_for_hooks
 from steadyroll.statefulset.plan.lease_record import record_of
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, View
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import View
 from steadyroll.statefulset.steps import AdvanceRevision, Disown, HandBack, Patch, SetChange, Step
 
 # The controller may overwrite `currentRevision` with a status that it computed earlier.
@@ -25,7 +27,8 @@ def close(view: View, reason: Reason, message: str) -> Step:
     # A rollout that is cancelled or has failed must end even if it cannot tidy up. Its warnings say what is left.
     gives_up = not reason.phase.startswith("Completed") and cannot_clean_up(view)
     hooks = wait_for_hooks(view, reason, on_replacements=not gives_up)
-    if step := hooks if gives_up else _await_owed(view) or hooks or clean_up(view, hand_back=True):
+    step = hooks if gives_up else (_await_owed(view) or hooks or clean_up(view, hand_back=True))
+    if step:
         return step
     return done(reason, message).but(release=lease_change(view.lease, record_of(view.ledger, view.me)))
 

@@ -17,7 +17,8 @@ from steadyroll.statefulset.plan.checks import failing_in_maintenance
 from steadyroll.statefulset.plan.explain.causes import can_be_skipped, condition, is_missing, not_created
 from steadyroll.statefulset.plan.explain.waiting import replacing, wait_for
 from steadyroll.statefulset.plan.gates import wait_for_gates
-from steadyroll.statefulset.plan.observe.view import Replica, StageResult, View
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.view import StageResult, View
 from steadyroll.statefulset.plan.zones import (
     former_zone_soaks,
     other_zone_is_down,
@@ -26,8 +27,8 @@ from steadyroll.statefulset.plan.zones import (
 )
 from steadyroll.statefulset.snapshot import PodDisruptionBudget
 
-# The ledger must fit into a Temporal payload and into the Lease's annotation.
-MAX_WINDOW = 400
+# In one zone, whatever `maxUnavailable` is. The ledger must fit into a Temporal payload and onto the Lease.
+MAX_SLOTS = 400
 
 
 def window_is_closed(candidate: Candidate) -> StageResult:
@@ -52,14 +53,17 @@ def others_go_first(candidate: Candidate) -> StageResult:
     """A pod in `last` goes only when the rest of its set is done."""
     if candidate.replica.name not in candidate.view.last:
         return None
-    others = [each for each in candidate.others if not each.excused]
-    return wait_for(candidate.view, candidate.owner, others) if others else None
+    return _wait_for_the_rest(candidate)
 
 
 def leader_goes_alone(candidate: Candidate) -> StageResult:
     """It is last in the order. Here it also waits until no slot is held."""
     if candidate.replica.name != candidate.view.ledger.leader:
         return None
+    return _wait_for_the_rest(candidate)
+
+
+def _wait_for_the_rest(candidate: Candidate) -> StageResult:
     others = [each for each in candidate.others if not each.excused]
     return wait_for(candidate.view, candidate.owner, others) if others else None
 
@@ -67,7 +71,7 @@ def leader_goes_alone(candidate: Candidate) -> StageResult:
 def max_unavailable_is_reached(candidate: Candidate) -> StageResult:
     """Counting this pod once, at most `maxUnavailable` may be down or hold a slot."""
     spending = candidate.spending
-    if len(spending) < min(candidate.zone.max_unavailable, MAX_WINDOW):
+    if len(spending) < min(candidate.zone.max_unavailable, MAX_SLOTS):
         return None
     return wait_for(candidate.view, candidate.owner, spending)
 
@@ -106,7 +110,7 @@ def revision_is_unproven(candidate: Candidate) -> StageResult:
     """Repairs ignore maxUnavailable, so they need their own limit: the target revision may be the fault."""
     own = {each.name for each in (*suspects(candidate.zone), *candidate.picked)} - {candidate.replica.name}
     elsewhere = [each.name for other in candidate.other_zones for each in suspects(other)]
-    if len(own) < min(candidate.zone.max_unavailable, MAX_WINDOW) and not elsewhere:
+    if len(own) < min(candidate.zone.max_unavailable, MAX_SLOTS) and not elsewhere:
         return None
     name = candidate.replica.name
     return hold(

@@ -12,7 +12,9 @@ from steadyroll.statefulset.calls import Answer
 from steadyroll.statefulset.lookups import Ask
 from steadyroll.statefulset.plan.calls import LASTING, call_of, retry_at, run, titled
 from steadyroll.statefulset.plan.observe.asking import ask_leader, ready_pods
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, StepWithLedger, View
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import StageResult, StepWithLedger, View
 from steadyroll.statefulset.steps import Remove
 
 # How soon the leader is read again: just after `stepDown`, and otherwise.

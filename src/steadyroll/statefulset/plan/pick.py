@@ -4,12 +4,15 @@ from collections.abc import Sequence
 
 from steadyroll.core.lease import Removal
 from steadyroll.core.lookups import Lookup, LookupNeeded
+from steadyroll.model.actions import Workflow
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.plan.candidate import Candidate, Guard
 from steadyroll.statefulset.plan.explain.waiting import replacing
 from steadyroll.statefulset.plan.guards import pdbs_over
+from steadyroll.statefulset.plan.observe.replica import Replica
 from steadyroll.statefulset.plan.observe.set_actions import annotated
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import StageResult, View
 from steadyroll.statefulset.steps import Remove
 
 # Every request of one step must start within the attempt's deadline.
@@ -42,9 +45,15 @@ def pick(view: View, owner: SetView, candidates: Sequence[Replica], guards: Sequ
     return _removal(view, owner, picked) if picked else answer
 
 
+def _after(owner: SetView) -> Workflow | bool:
+    """The value of `Removal.after`."""
+    if (hook := owner.member.actions.hooks.after) is None:
+        return False
+    return True if annotated(owner.sts).hooks.after else hook.workflow or False
+
+
 def _removal(view: View, owner: SetView, picked: list[Replica]) -> Remove:
-    hook = owner.member.actions.hooks.after
-    after = bool(hook) if hook is None or annotated(owner.sts).hooks.after else hook.workflow or False
+    after = _after(owner)
     pods = tuple(
         Removal(
             pod=replica.name,
@@ -62,5 +71,6 @@ def _removal(view: View, owner: SetView, picked: list[Replica]) -> Remove:
     names = [pod.pod for pod in pods]
     message = f"Removing {names[0]} to finish the scale-down." if pods[0].surplus else replacing(names)
     allowed = [pdb.allowed for pdb in pdbs_over(view, picked[0])]
+    # After a refusal, the removal is tried again at once if any of this changes.
     context = f"{names[0]} {sum(replica.available for replica in owner.replicas)} {allowed}"
     return Remove(reason=Reason.WAITING_FOR_POD, message=message, pods=pods, removal=view.spec.removal, context=context)

@@ -11,7 +11,8 @@ from steadyroll.statefulset.plan.checks import wait_for_checks
 from steadyroll.statefulset.plan.explain.hooks import draining
 from steadyroll.statefulset.plan.leader import expiring, hand_over, wait_for_leader, wait_for_step_down
 from steadyroll.statefulset.plan.lease_record import record_of
-from steadyroll.statefulset.plan.observe.view import SetView, StageResult, View
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import StageResult, View
 from steadyroll.statefulset.plan.refusals import refused_dry_run
 from steadyroll.statefulset.steps import Remove
 

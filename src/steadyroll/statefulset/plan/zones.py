@@ -10,7 +10,9 @@ from steadyroll.statefulset.plan.explain.causes import cause, is_missing, not_cr
 from steadyroll.statefulset.plan.explain.waiting import down, wait_for
 from steadyroll.statefulset.plan.observe.deleted_sets import wait_for_deleted_set
 from steadyroll.statefulset.plan.observe.entries import available_at
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View, Zone
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView, Zone
+from steadyroll.statefulset.plan.observe.view import StageResult, View
 from steadyroll.statefulset.plan.observe.zones import MAX_ZONES, node_labels
 
 

@@ -6,7 +6,9 @@ from steadyroll.core.messages import hold, listed
 from steadyroll.core.steps import Hold
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.lookups import DryRun, EventsOf, PodOwner, Replacement
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, View
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import View
 from steadyroll.statefulset.snapshot import Pod
 
 

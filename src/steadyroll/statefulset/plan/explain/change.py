@@ -6,7 +6,8 @@ from steadyroll.core.messages import listed
 from steadyroll.model.names import pod_names
 from steadyroll.statefulset.ledger import ChangeNote, Ledger
 from steadyroll.statefulset.lookups import TemplateChange
-from steadyroll.statefulset.plan.observe.view import SetView, View
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import View
 
 _LONGEST = 300
 

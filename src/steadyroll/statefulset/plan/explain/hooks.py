@@ -10,7 +10,9 @@ from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.ledger import Tries
 from steadyroll.statefulset.plan.after import after_of
 from steadyroll.statefulset.plan.calls import is_lasting, retry_at, titled
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, View
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import View
 
 _WAY = "Fix the cause, or correct that hook."
 

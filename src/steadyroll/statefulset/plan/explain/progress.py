@@ -10,9 +10,11 @@ from steadyroll.model.progress import Phase, PodState, Progress, SetProgress, Zo
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.plan.after import after_owed
 from steadyroll.statefulset.plan.explain.warnings import warnings_for
-from steadyroll.statefulset.plan.guards import MAX_WINDOW, pdbs_over
+from steadyroll.statefulset.plan.guards import MAX_SLOTS, pdbs_over
 from steadyroll.statefulset.plan.lease_record import unadopted_attempts
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, View, Zone
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView, Zone
+from steadyroll.statefulset.plan.observe.view import View
 from steadyroll.statefulset.plan.stages.stall import is_overdue
 from steadyroll.statefulset.steps import Remove, Step
 
@@ -116,7 +118,7 @@ def _zone_progress(owner: SetView, going: set[str]) -> Iterator[ZoneProgress]:
 def _at_once(view: View, zone: Zone) -> int:
     """How many pods go at once, within what the PodDisruptionBudgets allow."""
     widths = [pdb.width for replica in zone.remaining[:1] for pdb in pdbs_over(view, replica)]
-    return max(1, min(zone.max_unavailable, MAX_WINDOW, *widths))
+    return max(1, min(zone.max_unavailable, MAX_SLOTS, *widths))
 
 
 def least_time(view: View, cycle: timedelta) -> timedelta:

@@ -16,7 +16,9 @@ from steadyroll.statefulset.plan.explain.causes import (
     see,
 )
 from steadyroll.statefulset.plan.explain.hooks import held_back, undraining
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, View
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import View
 
 
 def wait_for(view: View, owner: SetView, replicas: Sequence[Replica], *, last: bool = False) -> Hold | Sleep:

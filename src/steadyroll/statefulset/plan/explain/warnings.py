@@ -10,10 +10,11 @@ from steadyroll.model.progress import Phase
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.plan.after import after_owed
 from steadyroll.statefulset.plan.close import needs_advance, owed
-from steadyroll.statefulset.plan.guards import MAX_WINDOW, pdbs_over
+from steadyroll.statefulset.plan.guards import MAX_SLOTS, pdbs_over
 from steadyroll.statefulset.plan.observe import victoria_metrics
 from steadyroll.statefulset.plan.observe.set_actions import NONE
-from steadyroll.statefulset.plan.observe.view import SetView, View
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import View
 from steadyroll.statefulset.plan.stages.edit import edit_for
 from steadyroll.statefulset.plan.zones import without_zones
 
@@ -106,8 +107,8 @@ def _about_pace(view: View, owner: SetView) -> Iterator[str]:
             f"maxUnavailable of {zone.max_unavailable}. maintenanceSpendsBudget counts both."
         )
     max_unavailable, largest = owner.max_unavailable, max(len(zone.replicas) for zone in owner.zones)
-    if min(max_unavailable, largest, len(owner.remaining)) > MAX_WINDOW:
-        yield f"At most {MAX_WINDOW} pods of {owner.name} are replaced at once."
+    if min(max_unavailable, largest, len(owner.remaining)) > MAX_SLOTS:
+        yield f"At most {MAX_SLOTS} pods of {owner.name} are replaced at once."
     for limit in pdbs_over(view, owner.remaining[0]):
         if limit.width < min(max_unavailable, largest):
             yield (

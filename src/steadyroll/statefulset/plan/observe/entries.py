@@ -50,8 +50,7 @@ def settle_attempts(ledger: Ledger, scope: Scope, snapshot: Snapshot, now: datet
         gone, expired = has_landed(attempt, members.get(attempt.set_name), snapshot), now >= attempt.lands_by
         # A pod that cannot be seen is taken to have gone, until `_has_stayed` shows otherwise.
         if gone or (gone is None and expired and not ledger.sets[attempt.set_name].left):
-            ledger = landed(ledger, attempt, min(now, attempt.lands_by), now)
-            ledger = ledger.but(entries=(*ledger.entries[:-1], ledger.entries[-1].but(presumed=gone is None)))
+            ledger = landed(ledger, attempt, min(now, attempt.lands_by), now, presumed=gone is None)
         elif expired:
             ledger = ledger.but(attempts=tuple(each for each in ledger.attempts if each is not attempt))
     return ledger

@@ -20,6 +20,8 @@ from steadyroll.statefulset.state import State
 
 # Repairs go lowest first, so the clocks of the first few unready pods are enough, and the state stays small.
 _UNREADY_CLOCKS = 100
+# A scale-up may bring thousands of pods, and the first few show whether the revision works.
+_EXTERNAL_ENTRIES = 100
 
 
 def observe(state: State, ledger: Ledger, scope: Scope, snapshot: Snapshot, now: datetime) -> Ledger:
@@ -36,6 +38,11 @@ def observe(state: State, ledger: Ledger, scope: Scope, snapshot: Snapshot, now:
     ledger = hold_back_replacements(ledger, scope, snapshot, now, ask=asks)
     ledger = observe_zones(_with_external_entries(ledger, scope, now), scope, snapshot)
     ledger = follow_entries(ledger, scope, snapshot.fresh, now)
+    # A failing check is remembered only for as long as each plan finds it again.
+    return ledger.but(unready=_unready_clocks(ledger, scope, now), check=None)
+
+
+def _unready_clocks(ledger: Ledger, scope: Scope, now: datetime) -> dict[str, datetime]:
     drained = {drain.uid for drain in ledger.drains}
     unready = (
         pod.uid
@@ -50,9 +57,7 @@ def observe(state: State, ledger: Ledger, scope: Scope, snapshot: Snapshot, now:
         and member.chooses(pod.name)
         and is_outdated(pod, member, ledger)
     )
-    clocks = {uid: ledger.unready.get(uid, now) for uid in islice(unready, _UNREADY_CLOCKS)}
-    # A failing check is remembered only for as long as each plan finds it again.
-    return ledger.but(unready=clocks, check=None)
+    return {uid: ledger.unready.get(uid, now) for uid in islice(unready, _UNREADY_CLOCKS)}
 
 
 def is_observed(sts: StatefulSet, set_ledger: SetLedger) -> bool:
@@ -92,7 +97,7 @@ def _with_external_entries(ledger: Ledger, scope: Scope, now: datetime) -> Ledge
         for name in _starting_pods(ledger, member, known)
         if _has_release_under_way(ledger, scope, member)
     )
-    room = max(0, _UNREADY_CLOCKS - sum(entry.external for entry in ledger.entries))
+    room = max(0, _EXTERNAL_ENTRIES - sum(entry.external for entry in ledger.entries))
     added = [Entry.for_new_pod(name, now, external=True) for name in islice(names, room)]
     return ledger.but(entries=(*ledger.entries, *added)) if added else ledger
 

@@ -3,7 +3,9 @@
 from steadyroll.statefulset.plan.explain.hooks import draining, undraining
 from steadyroll.statefulset.plan.guards import DRAINED_GUARDS
 from steadyroll.statefulset.plan.leader import expiring, wait_for_leader
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import StageResult, View
 from steadyroll.statefulset.plan.pick import pick
 from steadyroll.statefulset.plan.stages.remove import pods_in_order
 from steadyroll.statefulset.plan.stages.stall import or_stalled

@@ -3,7 +3,8 @@
 from steadyroll.model import keys
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.plan.close import close, disown, wait_for_controller, would_restart
-from steadyroll.statefulset.plan.observe.view import SetView, StageResult, View
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import StageResult, View
 from steadyroll.statefulset.steps import EditSet, Patch
 
 

@@ -8,7 +8,8 @@ from steadyroll.statefulset.plan.checks import wait_for_checks
 from steadyroll.statefulset.plan.close import clean_up, close
 from steadyroll.statefulset.plan.explain.waiting import wait_for
 from steadyroll.statefulset.plan.observe.deleted_sets import wait_for_deleted_set
-from steadyroll.statefulset.plan.observe.view import Replica, StepWithLedger, View
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.view import StepWithLedger, View
 from steadyroll.statefulset.plan.stages.stall import or_stalled
 from steadyroll.statefulset.steps import Step
 

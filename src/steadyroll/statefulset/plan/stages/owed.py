@@ -4,7 +4,9 @@ from steadyroll.core.backoff import is_lasting
 from steadyroll.core.steps import Hold
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.plan.close import cannot_clean_up, creates, owed
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import StageResult, View
 from steadyroll.statefulset.plan.stages.edit import edit_sets
 from steadyroll.statefulset.plan.stages.rollback import undo
 from steadyroll.statefulset.plan.stages.stall import stall

@@ -14,7 +14,8 @@ from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.lookups import ClaimExists, EventsOf, Query, RolloutOperator
 from steadyroll.statefulset.plan.gates import NO_ADDRESS
 from steadyroll.statefulset.plan.observe import set_actions, victoria_metrics
-from steadyroll.statefulset.plan.observe.view import SetView, StageResult, View
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import StageResult, View
 from steadyroll.statefulset.plan.stages.edit import edit_for
 from steadyroll.statefulset.plan.stages.owed import next_owed_pod
 from steadyroll.statefulset.plan.stages.repair import is_broken

@@ -3,7 +3,9 @@
 from steadyroll.statefulset.plan.checks import failing_in_rollback
 from steadyroll.statefulset.plan.guards import FAILING_GUARDS, REMOVAL_GUARDS
 from steadyroll.statefulset.plan.leader import expiring, hand_over, wait_for_leader, wait_for_step_down
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, StepWithLedger, View, Zone
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView, Zone
+from steadyroll.statefulset.plan.observe.view import StageResult, StepWithLedger, View
 from steadyroll.statefulset.plan.pick import pick
 from steadyroll.statefulset.plan.stages.stall import or_stalled
 from steadyroll.statefulset.plan.turn import begin_turn

@@ -7,11 +7,14 @@ from steadyroll.statefulset.plan.candidate import suspects
 from steadyroll.statefulset.plan.guards import REPAIR_GUARDS
 from steadyroll.statefulset.plan.leader import expiring, hand_over, wait_for_step_down
 from steadyroll.statefulset.plan.observe.asking import ask_leader, ready_pods
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, View
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import StageResult, View
 from steadyroll.statefulset.plan.pick import pick
 from steadyroll.statefulset.steps import Remove
 
-# Each pod that was never scheduled is a zone by itself, and each zone costs lookups.
+# Each pod that was never scheduled is a zone by itself, and each zone costs lookups. Later zones get their
+# turn as these are repaired. If all of these are held, the rollout waits, as it does for a held pod within a zone.
 _MOST_ZONES = 5
 
 

@@ -7,7 +7,8 @@ from steadyroll.model.reasons import Reason
 from steadyroll.model.spec import RevisionChange
 from steadyroll.statefulset.lookups import Revisions
 from steadyroll.statefulset.plan.close import close, wait_for_controller
-from steadyroll.statefulset.plan.observe.view import SetView, StageResult, StepWithLedger, View
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import StageResult, StepWithLedger, View
 
 
 def undo(view: View) -> StageResult:

@@ -3,7 +3,8 @@
 from steadyroll.core.messages import hold
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.plan.guards import SCALE_DOWN_GUARDS
-from steadyroll.statefulset.plan.observe.view import Replica, StageResult, View
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.view import StageResult, View
 from steadyroll.statefulset.plan.pick import pick
 from steadyroll.statefulset.plan.stages.owed import create
 from steadyroll.statefulset.plan.stages.stall import or_stalled

@@ -20,7 +20,9 @@ from steadyroll.statefulset.plan.explain.causes import (
     see,
 )
 from steadyroll.statefulset.plan.explain.hooks import held_back
-from steadyroll.statefulset.plan.observe.view import Replica, SetView, StageResult, StepWithLedger, View
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView
+from steadyroll.statefulset.plan.observe.view import StageResult, StepWithLedger, View
 from steadyroll.statefulset.plan.stages.repair import held_repair, is_broken
 from steadyroll.statefulset.plan.stages.rollback import begin_rollback, formers
 from steadyroll.statefulset.steps import Run
