@@ -78,8 +78,12 @@ class Database(World):
                     idle = 0
                 case _ if self.progress.phase is Phase.PAUSED:
                     return step
-                case _:
+                case _ if idle < 120:
                     idle += 1
+                case _:
+                    # Every backoff has reached its longest by now, so a plan each second would only cost time.
+                    self.passes(29)
+                    idle += 30
         return step
 
     def _start(self, step):
