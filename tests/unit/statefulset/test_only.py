@@ -124,6 +124,23 @@ def test_a_canary_proves_no_revision_and_can_be_undone():
     assert (world.removed, world.sets["cache"].update_revision) == (["cache-2", "cache-2"], "v1")
 
 
+def test_a_bad_canary_after_another_goes_back_to_what_the_rest_runs():
+    world = World(statefulset(*olds(3)), only=[2])
+    world.rolls()
+    world.start(images={"main": "v3"}, only=[2], onStall="rollback").rolls(bad={"v3"})
+    world.passes(3600)
+    assert world.rolls(bad={"v3"}).reason == Reason.ROLLED_BACK
+    assert world.sets["cache"].update_revision == "v1"
+
+
+def test_a_rollback_takes_the_images_out_of_a_set_with_no_chosen_pod():
+    world = World(zone("a", old()), zone("b", old()), images={"main": "v3"}, only=["a-0"], onStall="rollback")
+    world.rolls(bad={"v3"})
+    world.passes(3600)
+    assert world.rolls(bad={"v3"}).reason == Reason.ROLLED_BACK
+    assert [sts.update_revision for sts in world.sets.values()] == ["v1", "v1"]
+
+
 def test_the_watcher_is_not_told_that_someone_elses_change_was_handled():
     world = World(statefulset(*UPDATED, labels={"steadyroll/auto": "true"}), restart=True, only=[0])
     world.removes()

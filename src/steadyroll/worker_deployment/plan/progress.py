@@ -43,9 +43,9 @@ def _change(view: VersionsView, versions: tuple[VersionProgress, ...]) -> str | 
     builds = [
         each.build_id for version, each in pairs if version.uid in asked or each.restart == RestartState.RESTARTED
     ]
-    parts = [f"maxUnavailablePerVersion {limit}"] * (limit is not None) + [f"restart of {listed(builds)}"] * bool(
-        builds
-    )
+    parts = [] if limit is None else [f"maxUnavailablePerVersion {limit}"]
+    if builds:
+        parts.append(f"restart of {listed(builds)}")
     return "; ".join(parts) or None
 
 

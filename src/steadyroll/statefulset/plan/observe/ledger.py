@@ -209,8 +209,8 @@ def _set_ledger(ledger: Ledger, scope: Scope, member: Member, cancelled: bool) -
 def _with_former(set_ledger: SetLedger, member: Member, spec: StatefulSetSpec) -> SetLedger:
     """Fix the revision that a rollback would restore, as soon as there is something to roll."""
     sts = member.sts
-    # `images` go into a set with no chosen pod too, so a rollback must take them back there.
-    if member.only and spec.images and set_ledger.revision_before:
+    # Images that this rollout writes change the template of all pods, so all say what to go back to, chosen or not.
+    if member.only and set_ledger.revision_before:
         member = replace(member, only=frozenset())
     running = Counter(
         pod.revision
