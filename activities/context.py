@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -16,6 +16,7 @@ from steadyroll.backends.clients import Clients
 from steadyroll.backends.lookups import LookupCache
 from steadyroll.core.lease import Holder
 from steadyroll.core.messages import done
+from steadyroll.core.rest import HEARTBEAT_TIMEOUT, HEARTBEAT_TIMEOUT_AT_REST, heartbeat_interval
 from steadyroll.core.steps import Done
 from steadyroll.kube.errors import Stale
 from steadyroll.model.reasons import Reason
@@ -27,6 +28,8 @@ class ActivityContext:
     def __init__(self, clients: Clients, namespace: str) -> None:
         self._info, self._began = activity.info(), time.monotonic()
         self.clients, self.namespace = clients, namespace
+        self.heartbeat_timeout = self._info.heartbeat_timeout or HEARTBEAT_TIMEOUT
+        self.at_rest = self.heartbeat_timeout >= HEARTBEAT_TIMEOUT_AT_REST
         self.me = Holder(
             temporal_namespace=self._info.namespace,
             workflow_id=self._info.workflow_id or "",
@@ -77,20 +80,41 @@ class BaseActivity:
 
     @asynccontextmanager
     async def context(self, namespace: str, *, writes: bool = False) -> AsyncIterator[ActivityContext]:
-        """Heartbeats for as long as the activity runs, so that a dead worker is noticed and a cancellation arrives."""
+        """Heartbeats for as long as the activity runs, so that a dead worker is noticed."""
         context = ActivityContext(self.clients, namespace)
         # The wait before a write may have run on a worker with other settings.
         if writes and (refused := context.not_served()):
             raise ApplicationError(refused.message, non_retryable=True)
 
-        async def beat(every: float) -> None:
-            while True:
-                await asyncio.sleep(every)
-                activity.heartbeat()
-
-        timeout = activity.info().heartbeat_timeout or timedelta(seconds=10)
-        beating = asyncio.create_task(beat(timeout.total_seconds() / 3))
-        try:
+        async with heartbeating(self.clients):
             yield context
-        finally:
-            beating.cancel()
+
+
+@asynccontextmanager
+async def heartbeating(clients: Clients) -> AsyncIterator[None]:
+    """Only a heartbeat tells an activity that it is cancelled, which at rest could take a minute.
+
+    Another activity of the same workflow is a sign of that, so it brings the heartbeat forward.
+    """
+    info, hurry = activity.info(), asyncio.Event()
+    timeout, workflow_id = info.heartbeat_timeout or HEARTBEAT_TIMEOUT, info.workflow_id or ""
+    if former := clients.resting.get(workflow_id):
+        former.set()
+    if timeout >= HEARTBEAT_TIMEOUT_AT_REST:
+        clients.resting[workflow_id] = hurry
+
+    async def beat() -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(heartbeat_interval(timeout).total_seconds()):
+                    await hurry.wait()
+            hurry.clear()
+            activity.heartbeat()
+
+    beating = asyncio.create_task(beat())
+    try:
+        yield
+    finally:
+        beating.cancel()
+        if clients.resting.get(workflow_id) is hurry:
+            del clients.resting[workflow_id]

@@ -15,6 +15,7 @@ from steadyroll.activities.context import ActivityContext
 from steadyroll.core.activity_types import BaseDecision, PublishedStatus
 from steadyroll.core.ledger import BaseLedger
 from steadyroll.core.messages import hold
+from steadyroll.core.rest import QUIET_AFTER, heartbeat_timeout_when_quiet
 from steadyroll.core.steps import Done, Hold, Sleep
 from steadyroll.kube.errors import Denied, KubeError
 from steadyroll.kube.informer import SILENCE_AT_REST, SILENCE_WHILE_ROLLING, Informer
@@ -29,6 +30,8 @@ MAX_WAITS = 4000
 _TICK = 1.0
 # A wait that has lasted this long, and in which no pod is being replaced, plans only this often, or at a change.
 _SLOW_TICK = 5.0
+# Likewise at rest, unless it is blocked: what a person then mends, such as a permission, is often not watched.
+_TICK_AT_REST = 30.0
 
 log = logging.getLogger(__name__)
 _waits: list[object] = []
@@ -62,17 +65,21 @@ async def wait_for_decision(
         latest = PublishedStatus.of(decision.progress, step.until if isinstance(step, Sleep) else None)
         if latest.but(digest=published.digest) != published:
             return True
-        return time.monotonic() - began >= _TICK and (latest != published or decision.ledger != ledger)
+        age = time.monotonic() - began
+        is_quiet = age >= QUIET_AFTER.total_seconds()
+        # Only a new activity can have a longer heartbeat timeout.
+        if is_quiet and context.heartbeat_timeout < heartbeat_timeout_when_quiet(decision.progress):
+            return True
+        return age >= _TICK and (latest != published or decision.ledger != ledger)
 
+    rolls = published.phase is Phase.ROLLING and not context.at_rest
     with _count_wait(), _woken_by_shutdown(source.changed):
         while True:
             if activity.is_worker_shutdown():
                 raise ApplicationError("The worker is stopping.", category=ApplicationErrorCategory.BENIGN)
             source.changed.clear()
             for informer in source.informers:
-                informer.relist_if_silent(
-                    SILENCE_WHILE_ROLLING if published.phase is Phase.ROLLING else SILENCE_AT_REST
-                )
+                informer.relist_if_silent(SILENCE_WHILE_ROLLING if rolls else SILENCE_AT_REST)
             planning = time.monotonic()
             fresh = not all(informer.synced for informer in source.informers)
             decision = await _decide(context, source, published, fresh=fresh)
@@ -84,10 +91,10 @@ async def wait_for_decision(
                 )
             # A big set changes faster than it is planned. This keeps planning to a third of the time.
             await asyncio.sleep(min(2 * (time.monotonic() - planning), _TICK))
+            tick = _until_tick(time.monotonic() - began, published, at_rest=context.at_rest)
             with suppress(TimeoutError):
-                await asyncio.wait_for(
-                    source.changed.wait(), _until_next_plan(decision, published, context.now(), began)
-                )
+                async with asyncio.timeout(min([tick, *_until_due(decision, context.now())])):
+                    await source.changed.wait()
 
 
 async def _decide(context: ActivityContext, source: SnapshotSource[D], published: PublishedStatus, *, fresh: bool) -> D:
@@ -110,13 +117,20 @@ async def _decide(context: ActivityContext, source: SnapshotSource[D], published
     return source.decide_unreachable(problem, now)
 
 
-def _until_next_plan(decision: BaseDecision, published: PublishedStatus, now: datetime, began: float) -> float:
-    age = time.monotonic() - began
-    tick = _TICK if published.is_busy or age < _SLOW_TICK else _SLOW_TICK
-    waits = [tick - age % tick]
+def _until_tick(age: float, published: PublishedStatus, *, at_rest: bool) -> float:
+    if at_rest and age >= _TICK:
+        tick = _SLOW_TICK if published.phase is Phase.BLOCKED else _TICK_AT_REST
+    else:
+        tick = _TICK if published.is_busy or age < _SLOW_TICK else _SLOW_TICK
+    return tick - age % tick
+
+
+def _until_due(decision: BaseDecision, now: datetime) -> list[float]:
+    """The times at which the plan is known to change."""
+    due = [each.until for each in decision.progress.maintenance if each.until and each.until > now]
     if isinstance(decision.step, Hold) and decision.step.retry_at:
-        waits.append(max((decision.step.retry_at - now).total_seconds(), 0.01))
-    return min(waits)
+        due.append(decision.step.retry_at)
+    return [max((at - now).total_seconds(), 0.01) for at in due]
 
 
 @contextmanager

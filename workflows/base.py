@@ -16,9 +16,10 @@ from temporalio.exceptions import ActivityError, ApplicationError
 from steadyroll.core.activity_types import RELEASE_LEASE, BaseDecision, PublishedStatus, ReleaseLeaseInput
 from steadyroll.core.ledger import Refusal, restamped
 from steadyroll.core.parent import is_parents_note, is_parents_pause
+from steadyroll.core.rest import HEARTBEAT_TIMEOUT, HEARTBEAT_TIMEOUT_BUSY, QUIET_AFTER, heartbeat_timeout_when_quiet
 from steadyroll.core.state import BaseState, PauseRequest
 from steadyroll.core.status import RolloutStatus
-from steadyroll.core.steps import Done, Sleep
+from steadyroll.core.steps import Done, Hold, Sleep
 from steadyroll.core.stored import Stored, refusing_later_releases
 from steadyroll.model.base import Frozen, InputError, quoted
 from steadyroll.model.progress import Phase, Progress
@@ -35,7 +36,6 @@ R = TypeVar("R", bound=Frozen)
 _STARTING = Progress(phase=Phase.ROLLING, reason=Reason.STARTING, message="Reading the cluster.")
 _KEEP_TRYING = RetryPolicy(initial_interval=timedelta(milliseconds=100), maximum_interval=timedelta(seconds=2))
 _WRITE_TIMEOUT = timedelta(seconds=30)
-_WRITE_HEARTBEAT = timedelta(seconds=3)
 
 
 class CarriedOver(Stored):
@@ -62,6 +62,7 @@ class BaseRollout(Generic[S]):
         # Counts changes of the state, so that a decision made before one is dropped.
         self._changes = 0
         self._unplanned = 0
+        self._quiet_since, self._timeout_when_quiet = workflow.now(), HEARTBEAT_TIMEOUT
         self._started_at: datetime | None = workflow.info().workflow_start_time
         former_run = workflow.info().continued_run_id
         # A retry or a cron run has a former run too, but the user's own input.
@@ -131,13 +132,13 @@ class BaseRollout(Generic[S]):
                     telemetry=self._telemetry,
                 )
                 workflow.continue_as_new(args=["continued", self.state, carried])
-            changes = self._changes
+            changes, is_quiet = self._changes, workflow.now() - self._quiet_since >= QUIET_AFTER
             wait: workflow.ActivityHandle[D] = workflow.start_activity(
                 activity,
                 request(self._published),
                 result_type=result_type,
                 start_to_close_timeout=timedelta(days=7),
-                heartbeat_timeout=self._published.heartbeat_timeout,
+                heartbeat_timeout=self._timeout_when_quiet if is_quiet else self._published.heartbeat_timeout,
                 retry_policy=_KEEP_TRYING,
                 summary=headline(self._progress),
             )
@@ -145,6 +146,7 @@ class BaseRollout(Generic[S]):
             if self._changes == changes:
                 self._accept(wait.result())
                 return wait.result()
+            self._quiet_since = workflow.now()
             # A cancellation reaches the activity only with its next heartbeat, so it is not awaited.
             wait.add_done_callback(lambda dropped: dropped.cancelled() or dropped.exception())
             wait.cancel()
@@ -160,7 +162,7 @@ class BaseRollout(Generic[S]):
                 request,
                 result_type=result_type,
                 schedule_to_close_timeout=_WRITE_TIMEOUT,
-                heartbeat_timeout=_WRITE_HEARTBEAT,
+                heartbeat_timeout=HEARTBEAT_TIMEOUT_BUSY,
                 retry_policy=RetryPolicy(maximum_attempts=1),
                 summary=subject[:150] + in_flight(self._progress),
             )
@@ -191,6 +193,9 @@ class BaseRollout(Generic[S]):
         step, now = decision.step, max(workflow.now(), decision.now)
         ledger = restamped(decision.ledger, decision.now, now)
         self.state = self.state.but(ledger=ledger)
+        if not isinstance(step, Hold | Sleep) or decision.progress.reason != self._progress.reason:
+            self._quiet_since = workflow.now()
+        self._timeout_when_quiet = heartbeat_timeout_when_quiet(decision.progress)
         # Writing the Lease is not published, or it would make a long wait flicker at each continue-as-new.
         if isinstance(step, Done) or step.writes_lease:
             return

@@ -6,7 +6,7 @@ again from a consistent read.
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -20,7 +20,9 @@ from steadyroll.core.lookups import LeaseNamed
 from steadyroll.core.steps import Done, Hold
 from steadyroll.kube.errors import Denied
 from steadyroll.kube.informer import Informer
-from steadyroll.kube.statefulsets import PDB_WATCH, POD_WATCH, SET_WATCH, live_names, read_pdbs, read_snapshot
+from steadyroll.kube.pod_informers import PodInformers
+from steadyroll.kube.statefulsets import PDB_WATCH, SET_WATCH, live_names, read_pdbs, read_snapshot
+from steadyroll.model.base import MAX_PODS
 from steadyroll.statefulset.activity_types import WAIT_UNTIL_READY, Decision, WaitInput
 from steadyroll.statefulset.plan.observe.scope import is_targeted, sets_in_scope
 from steadyroll.statefulset.plan.planner import needs_fresh_snapshot, plan, plan_unreachable
@@ -43,38 +45,38 @@ class WaitUntilReady(BaseActivity):
 class SetSnapshots:
     def __init__(self, context: ActivityContext, state: State, stack: ExitStack) -> None:
         self._context, self._state = context, state
-        self._in_scope: set[str] = set()
+        self._in_scope: dict[str, StatefulSet] = {}
         self._groups: set[str | None] = set()
         self.changed = asyncio.Event()
         informers, namespace = context.clients.informers, context.namespace
         self._sets = stack.enter_context(informers.subscribe(SET_WATCH, namespace, self._on_set))
-        self._pods = stack.enter_context(informers.subscribe(POD_WATCH, namespace, self._on_pod))
+        self._pods = stack.enter_context(closing(PodInformers(informers, namespace, self._on_pod)))
         self._pdbs = stack.enter_context(informers.subscribe(PDB_WATCH, namespace, self._on_pdb))
 
     @property
     def informers(self) -> Sequence[Informer[Any]]:
-        return (self._sets, self._pods, self._pdbs) if self._pdbs.synced else (self._sets, self._pods)
+        return (self._sets, *self._pods.informers, *[self._pdbs] * self._pdbs.synced)
 
     async def decide(self, now: datetime, *, fresh: bool) -> Decision:
         lookups, state = self._context.lookups, self._state
         pdbs = tuple(self._pdbs.items.values()) if self._pdbs.synced else ()
-        if fresh:
+        if not fresh:
+            self._watch(sets := sets_in_scope(state, self._sets.items.values()))
+        if fresh or not all(each.synced for each in self._pods.informers):
             lookups.forget()
             # The plan is sure to ask for the Lease, so it is read meanwhile.
             lease = [LeaseNamed(state.ledger.lease_name)] if state.ledger.lease_name else []
             reading = read_snapshot(lookups.api, lookups.namespace, state)
             snapshot, _ = await asyncio.gather(reading, lookups.fetch(*lease))
+            self._watch(snapshot.sets)
             if not self._pdbs.synced and not isinstance(self._pdbs.error, Denied):
                 # They only explain refusals and spare some, so a rollout goes on without permission to list them.
                 with suppress(Denied):
                     pdbs = await read_pdbs(lookups.api, lookups.namespace)
         else:
-            sets = sets_in_scope(state, self._sets.items.values())
             # Copied, since the watch goes on while answers are looked up.
-            pods = {sts.uid: dict(self._pods.by_owner.get(sts.uid, {})) for sts in sets}
+            pods = {sts.uid: dict(self._pods.of(sts)) for sts in sets}
             snapshot = Snapshot(sets=sets, pods=pods, set_names=live_names(self._sets.items.values()))
-        self._in_scope = {sts.uid for sts in snapshot.sets}
-        self._groups = {sts.group for sts in snapshot.sets} - {None}
         decision = await lookups.resolve(
             lambda known: plan(state, replace(snapshot, pdbs=pdbs, lookup_results=known), now, self._context.me)
         )
@@ -89,6 +91,11 @@ class SetSnapshots:
     def needs_fresh(self, decision: Decision) -> bool:
         return needs_fresh_snapshot(self._state, decision)
 
+    def _watch(self, sets: Sequence[StatefulSet]) -> None:
+        self._in_scope, self._groups = {sts.uid: sts for sts in sets}, {sts.group for sts in sets} - {None}
+        # The planner refuses a target that is too large, and needs no pod for that.
+        self._pods.watch(sets if sum(sts.replicas for sts in sets) <= MAX_PODS else ())
+
     def _on_set(self, sts: StatefulSet | None) -> None:
         if sts is None or sts.uid in self._in_scope or sts.group in self._groups or is_targeted(self._state.spec, sts):
             self.changed.set()
@@ -98,6 +105,6 @@ class SetSnapshots:
             self.changed.set()
 
     def _on_pdb(self, pdb: PodDisruptionBudget | None) -> None:
-        samples = (next(iter(self._pods.by_owner.get(uid, {}).values()), None) for uid in self._in_scope)
+        samples = (next(iter(self._pods.of(sts).values()), None) for sts in self._in_scope.values())
         if pdb and any(pod and pdb.covers(pod) for pod in samples):
             self.changed.set()

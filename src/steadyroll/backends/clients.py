@@ -1,5 +1,6 @@
 """The clients that a worker's activities share."""
 
+import asyncio
 from dataclasses import dataclass, field
 
 from steadyroll.backends.lookups import Results
@@ -20,6 +21,8 @@ class Clients:
     # Where a `workflow` action may start its child.
     hook_task_queues: frozenset[str] = frozenset()
     shared_lookups: Results = field(default_factory=dict)
+    # By workflow ID, what makes the wait that is at rest on this worker send its next heartbeat now.
+    resting: dict[str, asyncio.Event] = field(default_factory=dict)
 
     def serves(self, namespace: str) -> bool:
         return not self.namespaces or namespace in self.namespaces

@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import Field
 
 from steadyroll.core.ledger import BaseLedger
+from steadyroll.core.rest import HEARTBEAT_TIMEOUT, HEARTBEAT_TIMEOUT_BUSY
 from steadyroll.core.steps import BaseStep, WriteLease
 from steadyroll.core.stored import Stored
 from steadyroll.model.progress import Phase, Progress
@@ -35,8 +36,8 @@ class PublishedStatus(Stored):
 
     @property
     def heartbeat_timeout(self) -> timedelta:
-        """A dead worker must be noticed soon while pods roll. A long wait must be cheap, and a timer ends a sleep."""
-        return timedelta(seconds=3 if self.is_busy else 10)
+        """Until the rollout is quiet. A dead worker must be noticed soon while pods roll, and a timer ends a sleep."""
+        return HEARTBEAT_TIMEOUT_BUSY if self.is_busy else HEARTBEAT_TIMEOUT
 
 
 class BaseDecision(Stored):

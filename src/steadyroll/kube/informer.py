@@ -1,4 +1,4 @@
-"""One list-then-watch for each kind and namespace, shared by everything that waits."""
+"""One list-then-watch for each kind, selector and namespace, shared by everything that waits."""
 
 import asyncio
 import logging
@@ -78,10 +78,11 @@ class Informer(Generic[R]):
 
     async def _list_and_watch(self) -> None:
         items, version = await self._api.list(self._path, self._list_watch.parse, **self._params)
-        self._items, self._by_owner, self._heard = {}, {}, time.monotonic()
+        before, self._items, self._by_owner, self._heard = self._items, {}, {}, time.monotonic()
         for each in items:
             self._put(each.name, each)
-        self._notify(None)
+        if not self.synced or self._items != before:
+            self._notify(None)
         try:
             async with (
                 asyncio.timeout(None) as self._silence,
@@ -130,6 +131,9 @@ class SharedInformers:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+    def running(self, kind: Kind, namespace: str) -> list[ListWatch[Any]]:
+        return [each for each, where in self._running if where == namespace and each.kind == kind]
 
     @contextmanager
     def subscribe(

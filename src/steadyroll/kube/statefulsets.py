@@ -9,7 +9,7 @@ from steadyroll.kube.api import MERGE, STRATEGIC, Api, Json
 from steadyroll.kube.errors import Refused, Stale
 from steadyroll.kube.informer import ListWatch
 from steadyroll.kube.kinds import PDBS, PODS, REVISIONS, SETS
-from steadyroll.kube.parse import POD_NAME_LABEL, parse_pdb, parse_pod, parse_set
+from steadyroll.kube.parse import parse_pdb, parse_pod, parse_set
 from steadyroll.model import keys
 from steadyroll.model.base import MAX_PODS
 from steadyroll.statefulset.plan.observe.scope import sets_in_scope
@@ -23,7 +23,6 @@ SetPatch = EditSet | AdvanceRevision | HandBack | Disown
 _CONFLICTS = 5
 
 SET_WATCH = ListWatch(SETS, parse_set)
-POD_WATCH = ListWatch(PODS, parse_pod, POD_NAME_LABEL)
 PDB_WATCH = ListWatch(PDBS, parse_pdb)
 
 

@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from typing import Any
 
 from temporalio.service import RPCError
 
@@ -13,7 +12,7 @@ from steadyroll.core.snapshot import Workload
 from steadyroll.kube.api import Api
 from steadyroll.kube.errors import Denied, KubeError, Refused
 from steadyroll.kube.events import post_event
-from steadyroll.kube.informer import SILENCE_AT_REST, Informer
+from steadyroll.kube.informer import SILENCE_AT_REST
 from steadyroll.kube.worker_deployments import is_not_installed
 from steadyroll.model.target import Target
 from steadyroll.watcher.assess import Problem
@@ -46,11 +45,11 @@ class Controller:
 
     async def run(self) -> None:
         with ExitStack() as stack:
-            informers = self._source.subscribe(stack, self._on_change)
+            self._source.subscribe(stack, self._on_change)
             self._changed.set()
             async with asyncio.TaskGroup() as tasks:
                 while True:
-                    await self._next_change(informers)
+                    await self._next_change()
                     began = time.process_time()
                     try:
                         self._dispatch(tasks)
@@ -64,8 +63,9 @@ class Controller:
             self._changes.see(each)
         self._changed.set()
 
-    async def _next_change(self, informers: Sequence[Informer[Any]]) -> None:
+    async def _next_change(self) -> None:
         while True:
+            informers = self._source.informers
             self._log_errors([informer.error for informer in informers if informer.error])
             for informer in informers:
                 informer.relist_if_silent(SILENCE_AT_REST)

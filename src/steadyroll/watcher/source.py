@@ -38,8 +38,12 @@ class Source(Protocol):
     # For the log, such as "the StatefulSets of namespace prod".
     title: str
 
-    def subscribe(self, stack: ExitStack, changed: Callable[[Sequence[Workload]], None]) -> Sequence[Informer[Any]]:
+    def subscribe(self, stack: ExitStack, changed: Callable[[Sequence[Workload]], None]) -> None:
         """Starts the watches. `changed` is called with the objects whose observation may have changed."""
+
+    @property
+    def informers(self) -> Sequence[Informer[Any]]:
+        """The watches that run now."""
 
     def does_without(self, error: KubeError) -> bool:
         """Whether the other watches are of use while one fails in this way."""

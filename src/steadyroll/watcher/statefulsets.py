@@ -1,7 +1,7 @@
 """StatefulSets and their groups, as the watcher sees them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -13,7 +13,8 @@ from steadyroll.kube.errors import KubeError
 from steadyroll.kube.events import Subject
 from steadyroll.kube.informer import Informer
 from steadyroll.kube.kinds import SETS
-from steadyroll.kube.statefulsets import POD_WATCH, SET_WATCH, read_pods, read_sets
+from steadyroll.kube.pod_informers import PodInformers
+from steadyroll.kube.statefulsets import SET_WATCH, read_pods, read_sets
 from steadyroll.model.target import Target
 from steadyroll.statefulset.snapshot import Pod, Snapshot, StatefulSet
 from steadyroll.watcher.assess import Assessment, assess_sets, is_seen, outdated_ordinals, target_of
@@ -27,9 +28,10 @@ class StatefulSetSource:
         self._clients, self._namespace = clients, namespace
         self.title = f"the StatefulSets of namespace {namespace}"
 
-    def subscribe(self, stack: ExitStack, changed: Callable[[Sequence[Workload]], None]) -> Sequence[Informer[Any]]:
+    def subscribe(self, stack: ExitStack, changed: Callable[[Sequence[Workload]], None]) -> None:
         def on_set(sts: StatefulSet | None) -> None:
             items = self._sets.items
+            self._pods.watch(each for each in items.values() if each.auto)
             changed(list(items.values()) if sts is None else [items[sts.name]] if sts.name in items else [])
 
         def on_pod(pod: Pod | None) -> None:
@@ -37,8 +39,13 @@ class StatefulSetSource:
                 changed([])
 
         self._sets = stack.enter_context(self._clients.informers.subscribe(SET_WATCH, self._namespace, on_set))
-        self._pods = stack.enter_context(self._clients.informers.subscribe(POD_WATCH, self._namespace, on_pod))
-        return self._sets, self._pods
+        self._pods = stack.enter_context(closing(PodInformers(self._clients.informers, self._namespace, on_pod)))
+        # A rollout may have started that watch already.
+        self._pods.watch(each for each in self._sets.items.values() if each.auto)
+
+    @property
+    def informers(self) -> Sequence[Informer[Any]]:
+        return (self._sets, *self._pods.informers)
 
     def does_without(self, error: KubeError) -> bool:
         return False
@@ -48,13 +55,14 @@ class StatefulSetSource:
 
     async def assess(self, target: Target, *, fresh: bool) -> Assessment:
         api, alone = self._clients.api, target.name if target.kind == "statefulset" else None
+        fresh = fresh or not all(each.synced for each in self._pods.informers)
         found = await read_sets(api, self._namespace, alone) if fresh else self._sets.items.values()
         near = (sts for sts in found if target.name in (sts.name, sts.group))
         sets = tuple(self._by_target(near).get(target, ()))
         if fresh:
             pods = await read_pods(api, self._namespace, tuple(sts for sts in sets if sts.auto))
         else:
-            pods = {sts.uid: dict(self._pods.by_owner.get(sts.uid, {})) for sts in sets}
+            pods = {sts.uid: dict(self._pods.of(sts)) for sts in sets}
         snapshot = Snapshot(sets=sets, pods=pods, fresh=fresh)
         return await LookupCache(api, self._namespace).resolve(
             lambda known: assess_sets(target, replace(snapshot, lookup_results=known), datetime.now(UTC))
@@ -74,10 +82,7 @@ class StatefulSetSource:
         # One reconcile is still due, to forget a set that has lost its label.
         if not any(sts.auto for sts in sets):
             return Observation(sets, None)
-        counts = [
-            len(outdated_ordinals(sts, self._pods.by_owner.get(sts.uid, {}).values())) if sts.auto else 0
-            for sts in sets
-        ]
+        counts = [len(outdated_ordinals(sts, self._pods.of(sts).values())) if sts.auto else 0 for sts in sets]
         settings = [
             (sts.uid, sts.change, is_seen(sts), sts.labels, sts.annotations, sts.owner, count > 0)
             for sts, count in zip(sets, counts, strict=True)

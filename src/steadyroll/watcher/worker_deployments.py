@@ -23,7 +23,7 @@ class WorkerDeploymentSource:
         self._clients, self._namespace = clients, namespace
         self.title = f"the WorkerDeployments of namespace {namespace}"
 
-    def subscribe(self, stack: ExitStack, changed: Callable[[Sequence[Workload]], None]) -> Sequence[Informer[Any]]:
+    def subscribe(self, stack: ExitStack, changed: Callable[[Sequence[Workload]], None]) -> None:
         def on_resource(_: WorkerDeployment | None) -> None:
             changed(list(self._watched().values()))
 
@@ -32,6 +32,9 @@ class WorkerDeploymentSource:
             stack.enter_context(subscribe(list_watch, self._namespace, on_resource))
             for list_watch in RESOURCE_WATCHES.values()
         ]
+
+    @property
+    def informers(self) -> Sequence[Informer[Any]]:
         return self._informers
 
     def does_without(self, error: KubeError) -> bool:

@@ -168,10 +168,20 @@ def test_two_disruption_budgets_are_both_named_and_tries_back_off():
     world.pdbs = (disruption_budget("one"), disruption_budget("two"))
     world.is_refused("This pod has more than one PodDisruptionBudget")
     step = world.says(Reason.DISRUPTION_BUDGET, "one and two")
-    assert step.retry_at >= world.now + timedelta(seconds=3)
+    assert step.retry_at >= world.now + timedelta(seconds=1.5)
     world.now = step.retry_at
     assert world.removes() == ["cache-1"]
     assert world.progress.phase is Phase.BLOCKED
+
+
+def test_an_eviction_is_not_sent_again_until_the_disruption_budget_changes():
+    world = World(statefulset(*olds(2)))
+    world.pdbs = (disruption_budget(allowed=0),)
+    world.is_refused("Cannot evict pod as it would violate the pod's disruption budget.")
+    world.passes(86400)
+    assert world.says(Reason.DISRUPTION_BUDGET).retry_at is None
+    world.pdbs = (disruption_budget(allowed=1),)
+    assert world.removes() == ["cache-1"]
 
 
 def test_a_refusal_is_quoted_and_forgotten_when_the_cluster_changes():

@@ -197,7 +197,7 @@ class World:
 
     def is_refused(self, message, cause="refused"):
         """The next write is refused until that counts as lasting."""
-        for _ in range(7):
+        for _ in range(6):
             decision = self.plan() if self.state.ledger.lease_id else (self.decide(), self.plan())[1]
             step = decision.step
             context = step.context if isinstance(step, Remove) else ""

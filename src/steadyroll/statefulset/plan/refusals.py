@@ -9,6 +9,7 @@ from steadyroll.core.steps import Hold
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.plan.close import close
 from steadyroll.statefulset.plan.guards import pdbs_over
+from steadyroll.statefulset.plan.observe.replica import Replica, SetView
 from steadyroll.statefulset.plan.observe.view import View
 from steadyroll.statefulset.plan.stages.stall import find_stall
 from steadyroll.statefulset.steps import Create, EditSet, Patch, Remove, Run, Step
@@ -33,6 +34,8 @@ def after_refusal(view: View, step: Step, refusal: Refusal) -> Step:
     shown = explain(refusal)
     if isinstance(step, Remove) and refusal.cause == "refused":
         shown = _refused_eviction(view, step, refusal.message, lasting=is_lasting(refusal)) or shown
+        if shown.reason == Reason.DISRUPTION_BUDGET and _is_sure_to_be_refused(view, step):
+            return shown
     if isinstance(step, Create) and is_lasting(refusal) and (stalled := find_stall(view)):
         shown = hold(Reason.READY_TIMEOUT, f"{stalled[0]} {shown.message}")
     return backed_off(step, refusal, shown, view.now)
@@ -49,12 +52,22 @@ def refused_dry_run(view: View, step: Remove, message: str) -> Hold:
     return shown.but(retry_at=view.now + _BUDGET_LAG)
 
 
+def _first_of(view: View, step: Remove) -> tuple[SetView, Replica]:
+    owner = next(each for each in view.sets if each.name == step.pods[0].set_name)
+    return owner, next(each for each in (*owner.replicas, *owner.surplus) if each.name == step.pods[0].pod)
+
+
+def _is_sure_to_be_refused(view: View, step: Remove) -> bool:
+    """This can last for days, and needs no further try: the budgets are watched, and a change voids the refusal."""
+    _, replica = _first_of(view, step)
+    return bool(replica.pod and replica.pod.ready) and any(not pdb.allowed for pdb in pdbs_over(view, replica))
+
+
 def _refused_eviction(view: View, step: Remove, message: str, *, lasting: bool) -> Hold | None:
     """The status does not give the cause, so this quotes the server and adds what steadyroll can see."""
     if "disruptionbudget" not in message.lower().replace(" ", ""):
         return None
-    owner = next(each for each in view.sets if each.name == step.pods[0].set_name)
-    replica = next(each for each in (*owner.replicas, *owner.surplus) if each.name == step.pods[0].pod)
+    owner, replica = _first_of(view, step)
     names = [pdb.name for pdb in pdbs_over(view, replica)]
     said = f"The eviction of {replica.name} is refused: {message.rstrip('.')}."
     if not lasting or (replica.serving and any(each.in_flight for each in owner.unsettled)):
