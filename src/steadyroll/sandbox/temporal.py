@@ -20,6 +20,7 @@ class TemporalServer:
     address: str
     ui_url: str | None
     process: Child
+    metrics_url: str = ""
 
     @classmethod
     @asynccontextmanager
@@ -41,11 +42,11 @@ class TemporalServer:
         port = port or free_port()
         if not port_is_free(port):
             raise SandboxError(f"Cannot start Temporal: port {port} is not free. Stop what uses it, or choose another.")
-        ui_port = free_port() if ui else None
+        ui_port, metrics_port = free_port() if ui else None, free_port()
         sync = "FULL" if durable else "OFF"
         command: list[str | Path] = [
             *(temporal, "server", "start-dev", "--disable-config-file", "--disable-config-env"),
-            *(f"--ip={LOOPBACK}", f"--port={port}", f"--http-port={free_port()}", f"--metrics-port={free_port()}"),
+            *(f"--ip={LOOPBACK}", f"--port={port}", f"--http-port={free_port()}", f"--metrics-port={metrics_port}"),
             f"--ui-port={ui_port}" if ui else "--headless",
             *(["--sqlite-pragma=journal_mode=WAL", f"--sqlite-pragma=synchronous={sync}"] if database else []),
             *([f"--namespace={namespace}"] if namespace else []),
@@ -55,7 +56,8 @@ class TemporalServer:
         with temporary_folder() as folder:
             env = bare_environment(folder) | {"TEMPORAL_VERSION_CHECK_DISABLED": "1"}
             with Child("Temporal", command, log=folder / "temporal.log", env=env) as process:
-                server = cls(f"{LOOPBACK}:{port}", f"http://{LOOPBACK}:{ui_port}" if ui else None, process)
+                ui_url = f"http://{LOOPBACK}:{ui_port}" if ui else None
+                server = cls(f"{LOOPBACK}:{port}", ui_url, process, f"http://{LOOPBACK}:{metrics_port}/metrics")
                 await process.wait_until(server._serves)
                 yield server
 

@@ -9,7 +9,8 @@ from steadyroll.core.steps import Hold
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.plan.close import close
 from steadyroll.statefulset.plan.guards import pdbs_over
-from steadyroll.statefulset.plan.observe.replica import Replica, SetView
+from steadyroll.statefulset.plan.observe.replica import Replica
+from steadyroll.statefulset.plan.observe.set_view import SetView
 from steadyroll.statefulset.plan.observe.view import View
 from steadyroll.statefulset.plan.stages.stall import find_stall
 from steadyroll.statefulset.steps import Create, EditSet, Patch, Remove, Run, Step
