@@ -1,6 +1,7 @@
 """What benchmarks share: a namespace with a client and workers, and the cost of a process."""
 
 import asyncio
+import sys
 import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from tests.support.worker import WorkerProcess
 from tests.support.workflows import Started, terminate_open
 
 PATIENCE = 600
+STEADYROLL = Path(sys.executable).with_name("steadyroll")
 
 
 @dataclass
@@ -38,6 +40,13 @@ class Rig:
 
     async def roll(self, **spec: object) -> rollouts.Run:
         return await rollouts.start(self.cluster, self.temporal, self.task_queue, **spec)
+
+    def usual_id(self, name: str) -> str:
+        """The workflow ID under which the command looks for a set's rollout."""
+        return f"{self.task_queue}/{self.cluster.namespace}/statefulset/{name}"
+
+    async def steadyroll(self, *args: str) -> None:
+        await self.cluster.run(STEADYROLL, *args, "--task-queue", self.task_queue, timeout=PATIENCE)
 
 
 @asynccontextmanager
@@ -70,6 +79,24 @@ async def last_ready(cluster: Cluster, name: str, image: str, count: int, meanwh
 
     await until(done, PATIENCE, interval=0.25)
     return max(event.at for event in cluster.recorder.events if event.owner == name and event.state == "ready")
+
+
+async def removal_of(cluster: Cluster, pod: str) -> float:
+    """When the record first shows this pod terminating."""
+
+    def seen():
+        return next((e.at for e in cluster.recorder.events if (e.pod, e.state) == (pod, "terminating")), None)
+
+    return await until(seen)
+
+
+async def emptied(cluster: Cluster) -> None:
+    """After the rig has closed. Deleting many pods would slow whatever is timed next."""
+
+    async def gone():
+        return not await cluster.list("pods", limit="1")
+
+    await until(gone, PATIENCE, interval=1)
 
 
 def memory_mib(worker: WorkerProcess) -> float:

@@ -4,14 +4,11 @@
 """
 
 import statistics
-import sys
 import time
-from pathlib import Path
 
 from bench.figure import Figure
-from bench.rig import rig
+from bench.rig import STEADYROLL, rig
 
-STEADYROLL = Path(sys.executable).with_name("steadyroll")
 RUNS = 7
 
 
@@ -29,7 +26,7 @@ async def run(sandbox):
         cluster, queue = made.cluster, made.task_queue
         await made.start_worker()
         await cluster.make_set("cache", 10)
-        rollout = await made.roll(id=f"{queue}/{cluster.namespace}/statefulset/cache", restart=True, paused=True)
+        rollout = await made.roll(id=made.usual_id("cache"), restart=True, paused=True)
         await rollout.until(phase="Paused", total=10)
         yield Figure("steadyroll --help", await median_seconds(cluster, "--help"), "s", at_most=0.3)
         status = await median_seconds(cluster, "status", "sts/cache", "--task-queue", queue)

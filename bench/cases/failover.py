@@ -11,7 +11,7 @@ import statistics
 import time
 
 from bench.figure import Figure
-from bench.rig import rig
+from bench.rig import removal_of, rig
 from steadyroll.sandbox.behaviour import STATE
 from tests.support.waiting import until
 
@@ -30,7 +30,7 @@ async def run(sandbox, rounds=5):
             killed = time.monotonic()
             holder.kill()
             await cluster.heal_pod(f"cache-{ordinal}")
-            times.append(await _removal_of(cluster, f"cache-{ordinal - 1}") - killed)
+            times.append(await removal_of(cluster, f"cache-{ordinal - 1}") - killed)
             await holder.start()
 
     yield Figure(f"From SIGKILL to the next removal, median of {rounds}", statistics.median(times), "s")
@@ -42,10 +42,3 @@ async def _holder(rollout, workers):
     pending = (await rollout.handle.describe()).raw_description.pending_activities
     pids = [each.last_worker_identity.partition("@")[0] for each in pending]
     return next((worker for worker in workers if pids == [str(worker.process.pid)]), None)
-
-
-async def _removal_of(cluster, pod):
-    def seen():
-        return next((e.at for e in cluster.recorder.events if (e.pod, e.state) == (pod, "terminating")), None)
-
-    return await until(seen)

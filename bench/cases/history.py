@@ -5,9 +5,9 @@ The rollout has a `maxUnavailable` of 1%, and its worker has gone. The time is t
 
 import json
 
-from bench.cases.cli import STEADYROLL, median_seconds
+from bench.cases.cli import median_seconds
 from bench.figure import Figure
-from bench.rig import PATIENCE, last_ready, rig
+from bench.rig import PATIENCE, STEADYROLL, last_ready, rig
 from tests.support.waiting import until
 
 

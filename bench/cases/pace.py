@@ -73,7 +73,7 @@ async def run(sandbox):
     for name, seconds in totals.items():
         yield Figure(f"{TITLES[name]}, {PODS} pods", median(seconds), "s")
         yield Figure(f"{TITLES[name]}, from Ready to the next removal", 1000 * median(gaps[name]), "ms")
-    yield Figure("steadyroll against RollingUpdate", median(totals["steadyroll"]) / median(totals["native"]), "x", 1.06)
+    yield Figure("steadyroll against RollingUpdate", median(totals["steadyroll"]) / median(totals["native"]), "x", 1.05)
     yield Figure("worker memory", memory["steadyroll"], "MiB", 200)
     for name in operators:
         yield Figure(f"{TITLES[name]} against RollingUpdate", median(totals[name]) / median(totals["native"]), "x")

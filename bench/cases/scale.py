@@ -12,8 +12,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from bench.figure import Figure
-from bench.rig import PATIENCE, change_image, cpu_seconds, last_ready, memory_mib, rig
-from tests.support.waiting import until
+from bench.rig import change_image, cpu_seconds, emptied, last_ready, memory_mib, rig
 
 BOOT = 5
 WINDOW = "10%"
@@ -34,7 +33,7 @@ async def run(sandbox, pods=1000):
     large, small = await _steadyroll(sandbox, pods), await _steadyroll(sandbox, few)
     yield Figure(f"{pods} pods, RollingUpdate", native, "s")
     yield Figure(f"{pods} pods, steadyroll", large.seconds, "s")
-    yield Figure(f"{pods} pods, steadyroll beside RollingUpdate", large.seconds / native, "x", at_most=1.2)
+    yield Figure(f"{pods} pods, steadyroll beside RollingUpdate", large.seconds / native, "x", at_most=1.1)
     for count, cost in ((few, small), (pods, large)):
         yield Figure(f"{count} pods, worker CPU time", cost.cpu, "s")
         yield Figure(f"{count} pods, worker memory at its peak", cost.peak_mib, "MiB")
@@ -71,9 +70,4 @@ async def _ready_set(sandbox, pods, **options):
         await last_ready(made.cluster, "cache", "app:v1", pods)
         await made.cluster.wait_ready()
         yield made
-
-    # Deleting so many pods would slow whatever is timed next.
-    async def gone():
-        return not await made.cluster.list("pods", limit="1")
-
-    await until(gone, PATIENCE, interval=1)
+    await emptied(made.cluster)

@@ -1,9 +1,9 @@
 """How soon a WorkerDeployment's limits stick, and what resting costs.
 
 Ten times, a new version is created and then its strategy is reset. Each time runs from before that request until a
-read, repeated every 5 ms, shows the limit; the slowest counts. Then a version of 10 pods rests for 70 s, which includes
-one renewal of the watches. The worker's writes are counted at a proxy, and both they and the history's growth are
-extrapolated to an hour. Last, the version is scaled every second for 20 s, as by an autoscaler.
+read, repeated every 5 ms, shows the limit; the slowest counts. Then a version of 10 pods is watched at rest for 70 s.
+The worker's writes are counted at a proxy, and both they and the history's growth are extrapolated to an hour. Last,
+the version is scaled every second for 20 s, as by an autoscaler.
 """
 
 import asyncio
@@ -11,6 +11,7 @@ import time
 
 from bench.figure import Figure
 from bench.rig import rig
+from steadyroll.core.rest import QUIET_AFTER
 from tests.support.proxy import FaultProxy
 from tests.support.worker_deployments import Orders
 
@@ -43,8 +44,8 @@ async def run(sandbox):
             return (await rollout.handle.describe()).history_length
 
         await rollout.until(phase="Enforcing")
-        # The Event that reports a lasting phase comes some seconds after the change.
-        await asyncio.sleep(8)
+        # The wait starts once more when it comes to rest.
+        await asyncio.sleep(QUIET_AFTER.total_seconds() + 10)
         history, writes = await events(), len(proxy.writes)
         await asyncio.sleep(IDLE_SECONDS)
         hourly, how = 3600 / IDLE_SECONDS, f"an idle hour, from {IDLE_SECONDS} s"
