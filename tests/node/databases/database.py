@@ -1,6 +1,7 @@
 """One recipe of examples/ in a namespace, and what a trial needs of each database."""
 
 import asyncio
+import itertools
 from abc import ABC, abstractmethod
 
 import aiohttp
@@ -31,6 +32,8 @@ class Database(ABC):
         self.cluster, self.http = cluster, http
         self.members = [f"{self.name}-{ordinal}" for ordinal in range(MEMBERS)]
         self.first_leader = self.members[leader]
+        # No number is written twice, or a later trial would hide what an earlier one lost.
+        self.numbers = itertools.count()
 
     @classmethod
     @abstractmethod

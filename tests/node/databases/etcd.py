@@ -24,8 +24,12 @@ class Etcd(Database):
         status = await self.status(member)
         return status.get("leader") == status["header"]["member_id"]
 
+    async def serves(self, member):
+        """A read through Raft, which only a member of a quorum answers, and only once it has caught up."""
+        return await self._call(member, "kv/range", key=_encode("-"))
+
     async def settled(self):
-        reads = (attempt(self._call(member, "kv/range", key=_encode("-")), 1) for member in self.members)
+        reads = (attempt(self.serves(member), 1) for member in self.members)
         return all(await asyncio.gather(*reads)) and await super().settled()
 
     async def hand_over(self, leader, successor):
@@ -35,8 +39,9 @@ class Etcd(Database):
     async def write(self, member, number):
         await self._call(member, "kv/put", key=_encode(f"write/{number}"))
 
-    async def read(self, leader):
-        found = await self._call(leader, "kv/range", key=_encode("write/"), range_end=_encode("write0"))
+    async def read(self, member):
+        """Any member answers from its own store."""
+        found = await self._call(member, "kv/range", key=_encode("write/"), range_end=_encode("write0"))
         return {int(b64decode(each["key"]).removeprefix(b"write/")) for each in found.get("kvs", ())}
 
     async def _call(self, member, path, **body):

@@ -56,7 +56,7 @@ async def running(kind, cluster, node, leader):
 async def with_kubernetes(database):
     strategy = {"spec": {"updateStrategy": {"type": "RollingUpdate"}}}
     await database.cluster.patch("statefulsets", database.name, strategy)
-    return await _measure(database, database.stand_in)
+    return await measure(database, database.stand_in)
 
 
 async def with_steadyroll(database, temporal, task_queue):
@@ -65,10 +65,11 @@ async def with_steadyroll(database, temporal, task_queue):
         progress = await run.result(PATIENCE)
         assert progress["phase"] == "Completed", progress
 
-    return await _measure(database, roll)
+    return await measure(database, roll)
 
 
-async def _measure(database, roll):
+async def measure(database, roll):
+    """Changes the template, and calls `roll` to see that change through."""
     cluster, trial = database.cluster, Trial()
     old = {pod["metadata"]["uid"] for pod in await cluster.pods(database.name)}
 
@@ -101,7 +102,7 @@ async def _keep_writing(database, trial):
     """It stays with a member until a write fails, and then takes the next one that is Ready."""
     turns = itertools.cycle(database.members)
     member = next(turns)
-    for number in itertools.count():
+    for number in database.numbers:
         due = time.monotonic() + WRITE_INTERVAL
         try:
             async with asyncio.timeout(WRITE_TIMEOUT):

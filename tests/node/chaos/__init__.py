@@ -1,0 +1,1 @@
+"""The real etcd, rolled while workers fail and the leader moves. `__main__` says how."""
