@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from steadyroll.model.base import Frozen, Input, quoted
-from steadyroll.model.durations import Duration, Timeout
+from steadyroll.model.durations import Duration, Timeout, within
 from steadyroll.model.forms import Trimmed, number_text, one_of
 from steadyroll.model.selectors import parse_selector
 
@@ -60,12 +60,6 @@ def _command(value: object) -> object:
     return value
 
 
-def _interval(duration: timedelta) -> timedelta:
-    if duration < timedelta(milliseconds=100):
-        raise ValueError("must be at least 100ms")
-    return duration
-
-
 def _checks(value: object) -> object:
     if not isinstance(value, list | tuple):
         raise ValueError("write a list, such as [{http: {port: 8008, path: /health}}]")
@@ -96,7 +90,7 @@ class _Complete(Input):
 
 class _InPod(_Complete):
     contains: Annotated[str, Field(min_length=1, max_length=1024)] | None = None
-    timeout: Annotated[Timeout, Field(le=timedelta(days=1))] = timedelta(seconds=10)
+    timeout: Annotated[Timeout, within(longest=timedelta(days=1))] = timedelta(seconds=10)
 
 
 class Http(_InPod):
@@ -189,7 +183,7 @@ class Check(_OneWay):
     """Must pass before a serving pod is removed."""
 
     pods: Annotated[Asked, one_of(Asked, "choice of pods")] = "all"
-    interval: Annotated[Duration, AfterValidator(_interval)] = timedelta(seconds=2)
+    interval: Annotated[Duration, within(shortest=timedelta(milliseconds=100))] = timedelta(seconds=2)
     timeout: Timeout | None = None
 
 

@@ -43,16 +43,35 @@ class InputError(ValueError):
     """Input that cannot be used. The message names the field and the way out."""
 
 
+# In place of pydantic's own words, which speak of Python's types and do not quote the value.
 _COMPLAINTS = {
-    "string_type": "is not a text; write one, in quotes",
-    "string_unicode": "is not valid Unicode; remove the broken character",
+    "missing": "it is missing; give it",
+    "string_type": "{value} is not a text; write one, in quotes",
+    "string_unicode": "{value} is not valid Unicode; remove the broken character",
+    "string_too_long": "{value} is longer than {max_length} characters; shorten it",
+    "string_pattern_mismatch": "{value} does not match {pattern}",
+    "too_short": "it is empty; give an item",
+    "too_long": "it has more than {max_length} items; give fewer",
+    "dict_type": "{value} is not a mapping; write it like {{key: value}}",
+    "greater_than_equal": "{value} is too small; give at least {ge}",
+    "less_than_equal": "{value} is too large; give at most {le}",
+    **dict.fromkeys(
+        ("is_instance_of", "sequence_str", "tuple_type"),
+        "{value} is not a list; begin each item with a dash, or put them in brackets",
+    ),
+    **dict.fromkeys(("float_type", "float_parsing", "finite_number"), "{value} is not a number such as 0.5"),
+    **dict.fromkeys(("int_type", "int_parsing", "int_parsing_size"), "{value} is not a whole number such as 2"),
 }
 
 
 def _problem(error: ErrorDetails) -> str:
     at = ".".join(repr(str(part)[:80])[1:-1] for part in error["loc"])
-    complaint = _COMPLAINTS.get(error["type"])
-    what = f"{quoted(error['input'])} {complaint}" if complaint else error["msg"].removeprefix("Value error, ")
+    if error["type"] in ("string_too_short", "string_pattern_mismatch") and not error["input"].strip():
+        what = "it is blank; give a text"
+    elif complaint := _COMPLAINTS.get(error["type"]):
+        what = complaint.format(value=quoted(error["input"]), **error.get("ctx", {}))
+    else:
+        what = error["msg"].removeprefix("Value error, ")
     return f"{at}: {what}" if at else what
 
 

@@ -64,5 +64,16 @@ def _positive(duration: timedelta) -> timedelta:
     return duration
 
 
+def within(shortest: timedelta = timedelta(0), longest: timedelta = LONGEST) -> AfterValidator:
+    def check(duration: timedelta) -> timedelta:
+        if duration < shortest:
+            raise ValueError(f"must be at least {format_duration(shortest)}")
+        if duration > longest:
+            raise ValueError(f"must be at most {format_duration(longest)}")
+        return duration
+
+    return AfterValidator(check)
+
+
 Duration = Annotated[timedelta, BeforeValidator(parse_duration), PlainSerializer(format_duration, when_used="json")]
 Timeout = Annotated[Duration, AfterValidator(_positive)]

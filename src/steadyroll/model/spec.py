@@ -10,7 +10,7 @@ from steadyroll.model import keys
 from steadyroll.model.actions import Actions, Workflow
 from steadyroll.model.amounts import Amount, parse_amount
 from steadyroll.model.base import Input
-from steadyroll.model.durations import Duration, Timeout
+from steadyroll.model.durations import Duration, Timeout, within
 from steadyroll.model.forms import Switch, one_of, plain_keys, trimmed, word
 from steadyroll.model.names import GroupName, Image, LabelKey, Name, Namespace, Pods, Uid, pod_names
 from steadyroll.model.signals import Remark
@@ -33,7 +33,7 @@ class Gate(Input):
     prometheus: Annotated[str, Field(pattern=r"\S", max_length=8192)]
     at_least: Bound | None = None
     at_most: Bound | None = None
-    interval: Annotated[Duration, Field(ge=timedelta(seconds=1))] = timedelta(seconds=30)
+    interval: Annotated[Duration, within(shortest=timedelta(seconds=1))] = timedelta(seconds=30)
     timeout: Timeout | None = None
 
     @model_validator(mode="after")
@@ -125,6 +125,10 @@ class StatefulSetSpec(Policy):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        return self.consistent()
+
+    def consistent(self) -> Self:
+        """Itself, or `ValueError` if its fields do not go together."""
         if (self.name is None) == (self.group is None):
             raise ValueError("give either name, for one StatefulSet, or group")
         if self.group and self.uid:
@@ -142,9 +146,9 @@ class StatefulSetSpec(Policy):
                     f"{place}: http and exec cannot be given as input, or whoever can start a workflow could run code "
                     f"in any pod; put this into the annotation {keys.SPEC} of the StatefulSet"
                 )
-        for field in ("maintenance", "last", "only"):
+        for field in ("maintenance", "last", "only") if self.group else ():
             try:
-                pod_names(getattr(self, field), self.name)
+                pod_names(getattr(self, field), None)
             except ValueError as error:
                 raise ValueError(f"{field}: {error}") from None
         return self

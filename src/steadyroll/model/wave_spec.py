@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 from pydantic_core import to_json
 
 from steadyroll.model.base import Input, InputError, quoted, suggestion, to_camel
@@ -73,6 +73,8 @@ class WaveSpec(Input):
     waves: Annotated[Sequence[Wave], BeforeValidator(_a_list)] = ()
     on_failure: Annotated[OnFailure, one_of(OnFailure, "action")] = "stop"
     allow_skips: Switch = False
+    # The template's lists and mappings, parsed. Parsing them for each target could outlast a workflow task.
+    _collections: dict[str, object] = PrivateAttr(default_factory=dict)
 
     @classmethod
     def parse(cls, raw: object) -> Self:
@@ -101,10 +103,15 @@ class WaveSpec(Input):
         if "taskQueue" not in own:
             raise InputError("give taskQueue, the task queue of the cluster's worker")
         queue = _Queue.parse({"taskQueue": own.pop("taskQueue")}).task_queue
-        replaced = _NAMES if own.keys() & _NAMES else ()
-        shared = {key: value for key, value in _fields(self.template).items() if key not in replaced}
+        parsed = {name: value for name, value in self._collections.items() if to_camel(name) not in own}
+        left_out = {*map(to_camel, parsed), *(_NAMES if own.keys() & _NAMES else ())}
+        shared = {key: value for key, value in _fields(self.template).items() if key not in left_out}
         # A child that waits for maintenance to end would hold its wave for that long.
-        return queue, StatefulSetSpec.parse({"waitForMaintenance": False, **shared, **own})
+        spec = StatefulSetSpec.parse({"waitForMaintenance": False, **shared, **own})
+        try:
+            return queue, spec.but(**parsed).consistent()
+        except ValueError as error:
+            raise InputError(str(error)) from None
 
     def rollouts(self) -> list[list[tuple[str, StatefulSetSpec]]]:
         """By wave."""
@@ -119,9 +126,12 @@ class WaveSpec(Input):
         try:
             shared = _fields(self.template)
             # The template need not name a set, if each target does.
-            StatefulSetSpec.parse(shared if shared.keys() & _NAMES else {**shared, "name": "any"})
+            given = StatefulSetSpec.parse(shared if shared.keys() & _NAMES else {**shared, "name": "any"}).given()
         except InputError as error:
             raise ValueError(f"template: {error}") from None
+        self._collections = {
+            name: value for name, value in given.items() if isinstance(shared.get(to_camel(name)), list | tuple | dict)
+        }
         if count * len(to_json(shared)) > _MAX_EXPANDED_BYTES:
             raise ValueError(f"template: {count} copies of it are larger than 4 MiB; shorten it, or split the rollout")
         seen: dict[str, str] = {}

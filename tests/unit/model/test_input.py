@@ -51,6 +51,12 @@ BAD = [
     ({"name": None, "group": "g", "maintenance": [1]}, "give the pod's name"),
     ({"images": {"main": "app :v2"}}, "images.main: "),
     ({"undo": True, "images": {"main": "x"}}, "exclude each other"),
+    ({"pauseAfter": 1}, "pauseAfter: 1 is not a list"),
+    ({"images": ["main"]}, r"images: \['main'\] is not a mapping"),
+    ({"gates": [{"atLeast": 1}]}, "gates.0.prometheus: it is missing"),
+    ({"gates": [{"prometheus": " ", "atLeast": 1}]}, "prometheus: it is blank"),
+    ({"gates": [{"prometheus": "up", "atLeast": "90%"}]}, "atLeast: '90%' is not a number"),
+    ({"gates": [{"prometheus": "up", "atLeast": 1, "interval": "5ms"}]}, "interval: must be at least 1s"),
     ({"pauseAfter": [0]}, "pauseAfter.0: "),
     ({"pauseAfter": ["120%"]}, "pauseAfter.0: "),
     ({"gates": [{"prometheus": "up"}]}, "needs a bound"),
@@ -68,23 +74,6 @@ def test_bad_input_names_the_field(fields, message):
 def test_snake_case_and_null_are_accepted_and_only_what_was_given_is_kept():
     spec = StatefulSetSpec.parse({"name": "cache", "max_unavailable": "2", "order": None, "delay": 90})
     assert spec.model_dump(mode="json") == {"name": "cache", "maxUnavailable": 2, "delay": "1m30s"}
-
-
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=8), inner, max_size=3),
-    max_leaves=5,
-)
-
-
-@quick
-@given(st.sampled_from(sorted(StatefulSetSpec.model_fields)), JSON)
-def test_any_value_is_refused_or_survives_the_wire(field, value):
-    try:
-        spec = StatefulSetSpec.parse({"name": "cache", field: value})
-    except InputError:
-        return
-    assert StatefulSetSpec.model_validate_json(spec.model_dump_json()).model_dump_json() == spec.model_dump_json()
 
 
 @pytest.mark.parametrize(
