@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 DELIVERY := $(addprefix tests/integration/,deploy cli sandbox/test_lifecycle.py \
 	test_compatibility.py worker_deployment/test_released_worker.py waves/test_clusters.py)
 
-.PHONY: demo test test-delivery test-node node lint bench bench-databases chaos simulate histories manifests docs alerts image-steps checkout
+.PHONY: demo test test-delivery test-node node lint bench bench-databases chaos chaos-etcd fuzz simulate histories manifests docs alerts image-steps checkout
 
 demo: $(READY)
 	$(BIN)/steadyroll demo
@@ -44,6 +44,12 @@ bench-databases: $(READY)
 
 chaos: $(READY)
 	$(BIN)/python -m tests.faults.chaos $(ARGS)
+
+chaos-etcd: $(READY)
+	GOGC=400 PYTHONDONTWRITEBYTECODE=1 $(BIN)/python -m tests.node.chaos $(ARGS)
+
+fuzz: $(READY)
+	$(BIN)/python -m tests.unit.model.fuzz $(ARGS)
 
 simulate: $(READY)
 	$(BIN)/python -m tests.faults.simulation $(ARGS)
