@@ -23,7 +23,8 @@ class Follower:
         deleted = [name for name in re.findall(r"\b[abc]\b(?!-)", message) if self._is_deleted(name)]
         if progress.reason == "OutsideWindow" and progress.next_at > date(operator.now + _WAIT_FOR_WINDOW):
             operator.lift_windows()
-        if progress.phase == "Rolling":
+        # The parent's pause is lifted there.
+        if progress.phase == "Rolling" or message.startswith("Paused: waves/"):
             return
         operator.world.say(f"following the advice for {progress.reason}")
         if progress.reason == "PausedByAnnotation":
@@ -76,6 +77,7 @@ class Follower:
                 for each in cluster.sets.values():
                     if is_bad(each.image):
                         operator.edit((each.name, "fixed"))
+                        operator.fixed = True
         elif pod and pod.ordinal < sts.partition and is_bad(sts.current_image):
             # A set that was created again on a bad template has no good revision to keep below its partition.
             operator.lift_partition(sts.name)

@@ -46,6 +46,11 @@ class Loop(asyncio.AbstractEventLoop):
     def time(self):
         return self.now
 
+    def monotonic(self):
+        """A real clock moves between two readings. Otherwise a wait for a rounding error would never end."""
+        self.now += 1e-9
+        return self.now
+
     def call_soon(self, callback, *args, context=None):
         self._ready.append(handle := _Handle(callback, args, context))
         return handle

@@ -2,7 +2,7 @@
 
 import itertools
 
-from tests.faults.simulation import members, policy
+from tests.faults.simulation import policy
 from tests.faults.simulation.objects import CHURNING, Claim, Pod, Set, is_bad
 from tests.faults.simulation.raw import failed_create, raw_pod, raw_set
 from tests.faults.simulation.scheduler import Scheduler
@@ -33,7 +33,7 @@ class Cluster:
         for name in "abc"[: setup.sets]:
             strategy = self.rolling_update if setup.takeover else {"type": "OnDelete"}
             sts = self.sets[name] = Set(name, setup.replicas, strategy, {}, uid=name)
-            if spec := "\n".join(filter(None, (members.annotation(setup), policy.annotation(setup)))):
+            if spec := policy.annotation(setup.at_first):
                 sts.annotations["steadyroll/spec"] = spec
             if setup.sets > 1:
                 sts.labels["steadyroll/group"] = "g"

@@ -1,66 +1,38 @@
-"""A model of a database in the pods: members that elect a leader, catch up, drain and undrain.
+"""Connects the model database to the model cluster.
 
 It also judges each removal by what the members themselves know, and so shares nothing with the planner.
 """
 
 import math
+from dataclasses import replace
 
 from tests.faults.simulation.objects import is_bad
+from tests.support.members import HOOKS, Membership
 from tests.support.promises import Broken
 from tests.support.restrictions import Call
 
-_ELECTION, _DRAIN = 1.0, 0.5
+_DRAIN = 0.5
 # A rollout may act on an answer for this long.
 _ANSWER_HOLDS = 10.5
-_HOOKS = {"resign": "stepDown", "drain": "before", "undrain": "after"}
 
 
-def annotation(setup):
-    lines = ["checks: [{http: {port: 80, path: /health}}]"] * setup.checks
-    finds = {"action": "http: {port: 80, path: /leads, timeout: 30}", "selector": "selector: role=leader"}.get(
-        setup.leader
-    )
-    steps_down = ", stepDown: {http: {port: 80, path: '/resign/$(CANDIDATE)'}}" * setup.step_down
-    lines += [f"leader: {{{finds}{steps_down}}}"] * bool(finds)
-    lines += [
-        "hooks: {before: {http: {port: 80, path: /drain}}, after: {http: {port: 80, path: /undrain}}}"
-    ] * setup.hooks
-    return "\n".join(lines)
-
-
-class Members:
+class Members(Membership):
     def __init__(self, world):
-        self.world, self.setup, self.cluster, self.loop = world, world.setup, world.cluster, world.loop
-        self.leader, self.led_since, self._electing = None, -math.inf, False
-        # By UID: the spans in which a member lags, and those whose drain has ended.
-        self.lags, self.drained = {}, set()
-        # Ordinals stay drained through a replacement, until they are undrained.
-        self.owed = set()
+        plain = replace(world.setup, checks=False, leader=None, step_down=False, hooks=False, catch_up=0)
+        super().__init__(plain, world.cluster.pods, world.loop, world.random)
+        self.world, self.cluster, self.broken = world, world.cluster, []
         # Until when each of these does nothing, or fails.
         self.ignored_until = {"resign": 0, "drain": 0, "undrain": 0}
-        self.broken = []
-        self.cluster.members = self
-        if self.setup.leader:
-            self._lead(self.cluster.pods[f"a-{self.setup.replicas - 1}"])
+        self.cluster.members, self._annotated_at = self, -math.inf
+        if not world.setup.released:
+            self.setup = world.setup
+            if self.setup.leader:
+                self._lead(self.cluster.pods[f"a-{self.setup.replicas - 1}"])
 
-    def entered(self, pod):
-        if pod.state == "ready" and self.setup.catch_up:
-            self.lags.setdefault(pod.uid, [(-math.inf, self.loop.now + self.setup.catch_up)])
-        if pod is self.leader and pod.state != "ready":
-            self._lead(None)
-        if self.setup.leader and self.leader is None and not self._electing:
-            self._electing = True
-            self.loop.after(_ELECTION, self.elect)
-
-    def elect(self, _=None):
-        self._electing = False
-        ready = [pod for pod in self.cluster.pods.values() if pod.state == "ready" and pod is not self.leader]
-        if ready and self.setup.leader:
-            self._lead(self.world.random.choice(ready))
-
-    def lag(self, change):
-        if (pod := self.cluster.pods.get(change[0])) and pod.state == "ready":
-            self.lags.setdefault(pod.uid, []).append((self.loop.now, self.loop.now + change[1]))
+    def annotated(self):
+        """After an upgrade. Until now the pods were no database."""
+        self.setup, self._annotated_at = self.world.setup, self.loop.now
+        self.elect()
 
     def ignore(self, change):
         self.ignored_until[change[0]] = self.loop.now + change[1]
@@ -74,46 +46,23 @@ class Members:
                 return 503
             if self.loop.now < self.ignored_until.get(verb, 0):
                 return 200 if verb == "resign" else 500
-            return 200 if getattr(self, f"_{verb}")(pod, candidate) else 503
+            return 200 if self.carry_out(verb, pod, candidate) else 503
 
         if verb == "drain" and pod:
             self._judge_turn(attempt, pod)
             self.owed.add(name)
-        if verb in _HOOKS and pod and not (verb == "resign" and self._is_repair(pod)):
+        if verb in HOOKS and pod and not (verb == "resign" and self._is_repair(pod)):
             decided = max(attempt.activity.planned, self.loop.now - _ANSWER_HOLDS)
-            call = Call(_HOOKS[verb], name, pod.uid, attempt.rollout, decided, self.loop.now)
+            call = Call(HOOKS[verb], name, pod.uid, attempt.rollout, decided, self.loop.now)
             self.cluster.restrictions.calls.append(call)
         if verb in self.ignored_until:
             self.world.say(f"  {attempt.activity.run.id}: {path} on {name}")
             self.world.counts[f"call {verb}"] += 1
         return {"drain": _DRAIN, "leads": self.setup.leader_answers_in}.get(verb, 0), status
 
-    def _health(self, pod, _):
-        return not (self._lags(pod, self.loop.now, self.loop.now) or pod.uid in self.drained)
-
-    def _leads(self, pod, _):
-        return pod is self.leader
-
-    def _resign(self, pod, candidate):
-        if pod is self.leader and (other := self.cluster.pods.get(candidate)) and other.state == "ready":
-            self._lead(other)
-        return True
-
-    def _drain(self, pod, _):
-        self.drained.add(pod.uid)
-        self.owed.add(pod.name)
-        return True
-
-    def _undrain(self, pod, _):
-        self.drained.discard(pod.uid)
-        self.owed.discard(pod.name)
-        return True
-
-    def _lags(self, pod, start, end):
-        return any(since <= start and end < until for since, until in self.lags.get(pod.uid, ()))
-
     def _lead(self, pod):
-        changed, self.leader, self.led_since = (self.leader, pod), pod, self.loop.now
+        changed = (self.leader, pod)
+        super()._lead(pod)
         self.world.say(f"    {pod.name if pod else 'nobody'} leads")
         self.cluster.restrictions.leaders.append((self.loop.now, pod and pod.name))
         for each in filter(None, changed):
@@ -125,7 +74,7 @@ class Members:
 
     def removing(self, attempt, pod):
         """Just before steadyroll's request removes this pod."""
-        if pod.state != "ready":
+        if pod.state != "ready" or attempt.started < self._annotated_at:
             return
         others = sum(sts.replicas for sts in self.cluster.existing_sets) > 1
         if self.setup.step_down and others and pod is self.leader and self.led_since < attempt.started:

@@ -1,6 +1,7 @@
 """The real `Api`, over a network that loses, delays and repeats requests, and whose watches lag."""
 
 import asyncio
+import functools
 from collections import deque
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
@@ -8,7 +9,6 @@ from urllib.parse import unquote
 
 from pydantic_core import to_json
 
-from steadyroll.kube.api import Api
 from steadyroll.kube.errors import Unreachable
 from tests.faults.simulation.server import parts_of, serve
 from tests.faults.simulation.temporal import ATTEMPT
@@ -75,7 +75,12 @@ class _NoBody:
         return b""
 
 
-class ModelApi(Api):
+@functools.cache
+def model_api(code):
+    return type("ModelApi", (_Network, code.api), {})
+
+
+class _Network:
     host, proxy = "the model", None
 
     def __init__(self, world):

@@ -27,6 +27,10 @@ class Operator:
         self.restarting = set()
         # By its first run, what each workflow was asked.
         self.rollouts = {}
+        # When runs were terminated, and whether people have put a fix into a template.
+        self.terminated, self.fixed = [], False
+        # What they may ask for, which is less while the workers are the release's.
+        self.usable, self._windows_from = self.setup.at_first, -math.inf
 
     @property
     def now(self):
@@ -37,6 +41,10 @@ class Operator:
         return [run for run in self.temporal.runs if run.open]
 
     def begin(self):
+        self._start(self.prepare())
+
+    def prepare(self):
+        """Gives the first rollout its work, and returns its input."""
         setup, extra = self.setup, {"onStall": self.setup.on_stall}
         self.set_budget(setup.budget)
         self.set_delay(setup.delay)
@@ -54,7 +62,7 @@ class Operator:
             self.story.to_restart = set(self.story.revisions)
         if setup.checkpoint:
             extra["pauseAfter"] = [setup.checkpoint, *["zone"] * policy.pauses_after_zone(setup)]
-        self._start(extra, policy.only(setup))
+        return self._input(extra, policy.only(self.usable))
 
     def hear(self, run):
         """After each workflow task, as if someone queried without rest."""
@@ -82,7 +90,7 @@ class Operator:
         self.note_waiting()
         if progress.phase.closed:
             self.story.begin("closed", self.now)
-            if progress.sets and run.instance.state.ledger.lease_id:
+            if self.world.members.owed and progress.sets and run.instance.state.ledger.lease_id:
                 self.world.members.ended(progress)
         if progress.phase == "Paused" and progress.reason in (*self.brakes, *_OWN_PAUSES):
             self.pause_reason = progress.reason
@@ -98,9 +106,9 @@ class Operator:
         rolling = progress and progress.phase == "Rolling" and progress.reason not in ("RemovalPending", "RollingBack")
         rolling = rolling and not progress.stall
         waiting = rolling or (progress and progress.reason in ("PodUnavailable", "OtherSetUnavailable"))
-        (self.story.begin if waiting and self.open_runs and not self.world.armed else self.story.end)(
-            "waiting", self.now
-        )
+        # In waves, another cluster's schedule may take Temporal down.
+        faultless = not self.world.armed and self.now >= self.world.server.down_until
+        (self.story.begin if waiting and self.open_runs and faultless else self.story.end)("waiting", self.now)
 
     def _forget(self):
         """What a new run cannot know."""
@@ -115,14 +123,7 @@ class Operator:
 
     # Temporal
 
-    def _start(self, extra, only=()):
-        self._withdraw("paused", "closed", "skipped")
-        self._forget()
-        self.brakes.discard("Paused")
-        if "undo" in extra:
-            self.story.undoable.update(
-                image for sts in self.cluster.sets.values() for image in (sts.image, *sts.history)
-            )
+    def _input(self, extra, only=()):
         marked = [pod for pod, sources in self.marks.items() if "signal" in sources]
         for pod in marked:
             if not self._has(pod):
@@ -130,18 +131,58 @@ class Operator:
         marked = [pod for pod in marked if "signal" in self.marks[pod]]
         target = {"name": "a"} if self.setup.sets == 1 else {"group": "g"}
         spec = {**target, **self.tuning, "maintenance": marked, "readyTimeout": _READY_TIMEOUT}
-        spec |= policy.as_input(self.setup) | extra | {"order": self.setup.order} | ({"only": [*only]} if only else {})
+        spec |= policy.as_input(self.usable) | extra | {"order": self.setup.order} | ({"only": [*only]} if only else {})
         if "last" in spec:
             spec["last"] = [pod for pod in spec["last"] if self._has(pod)]
-        run = self.temporal.start(f"rollout-{len(self.temporal.runs)}", spec)
+        return spec
+
+    def _start(self, spec, handle=None):
+        self._withdraw("paused", "closed", "skipped")
+        self._forget()
+        self.brakes.discard("Paused")
+        if "undo" in spec:
+            self.story.undoable.update(
+                image for sts in self.cluster.sets.values() for image in (sts.image, *sts.history)
+            )
+        workflow_id = handle.id if handle else f"{self.world.prefix}rollout-{len(self.temporal.runs)}"
+        run = self.temporal.start(workflow_id, spec, handle=handle)
         self.rollouts[run.first] = Rollout(
-            only=only,
-            restarts=frozenset(self.story.revisions if "restart" in extra else ()),
-            windows=tuple((60 * opens, 60 * closes) for opens, closes in self.setup.windows),
-            rolls_back=-math.inf if "undo" in extra else math.inf,
+            only=tuple(spec.get("only", ())),
+            restarts=frozenset(self.story.revisions if "restart" in spec else ()),
+            windows=self._windows() if "windows" in spec or self.setup.annotated else (),
+            rolls_back=-math.inf if "undo" in spec else math.inf,
         )
-        if "restart" in extra:
+        if "restart" in spec:
             self.restarting.add(run.first)
+        return run
+
+    def _windows(self):
+        windows = [(60 * opens, 60 * closes) for opens, closes in self.usable.windows]
+        return ((-math.inf, self._windows_from), *windows) if windows else ()
+
+    def start_child(self, handle, spec):
+        """An undo has the input of the waves, and such maintenance as its target's rollout had at its end."""
+        if "undo" in spec:
+            self.story.to_restart.clear()
+            self.tuning["removal"] = self.setup.removal
+            self.set_budget(self.setup.budget)
+            self.set_delay(self.setup.delay)
+            last = next(run for run in reversed(self.temporal.runs) if run.handle).progress()
+            kept = {pod for each in last.maintenance if each.source == "rollout" for pod in each.pods}
+            for pod in sorted({*self.marks, *kept}):
+                (self._mark if pod in kept else self._unmark)(pod, "signal")
+        return self._start(spec, handle)
+
+    def use_new_features(self):
+        """As the docs advise, once every worker is upgraded. The open rollout takes up what the annotation gains."""
+        self.usable, self._windows_from = self.setup, self.now
+        self.world.members.annotated()
+        for rollout in self.rollouts.values() if self.setup.annotated else ():
+            rollout.windows = self._windows()
+        if (spec := policy.annotation(self.setup)) != policy.annotation(self.setup.at_first):
+            self.world.counts["annotations extended after an upgrade, with a rollout open"] += bool(self.open_runs)
+            for name in self.cluster.sets:
+                self._annotate(name, keys.SPEC, spec)
 
     def _has(self, pod):
         """A rollout refuses to start with a pod that its target does not have."""
@@ -152,7 +193,7 @@ class Operator:
         """A successor, or a rival if a rollout is open."""
         self.story.to_restart.clear()
         again = self.setup.only_again and self.world.armed and action != "release"
-        self._start({action: True} if action else {}, policy.only(self.setup) if again else ())
+        self._start(self._input({action: True} if action else {}, policy.only(self.usable) if again else ()))
 
     def _signal(self, name, *payload):
         for run in self.open_runs:
@@ -165,6 +206,8 @@ class Operator:
     def resume(self, _=None):
         self.brakes.discard("Paused")
         self._withdraw("paused")
+        if self.world.parent:
+            self.world.parent.lifted_in(self.world)
         self._signal("resume")
 
     def _tune(self, setting, field, value):
@@ -178,6 +221,8 @@ class Operator:
         self._signal("configure", {"removal": "delete"})
 
     def lift_windows(self, _=None):
+        if not self.usable.windows:
+            return
         self.world.counts["windows lifted"] += 1
         for rollout in (self.rollouts[run.first] for run in self.open_runs):
             rollout.lifted = min(rollout.lifted, self.now)
@@ -213,6 +258,7 @@ class Operator:
 
     def terminate(self, _=None):
         for run in self.open_runs:
+            self.terminated.append(self.now)
             self.temporal.terminate(run)
 
     def reset(self, tasks_back):

@@ -7,10 +7,12 @@ import json
 import re
 
 from tests.faults.simulation.scheduler import LABEL
+from tests.support import members
 
 
 def annotation(setup):
-    return "\n".join(f"{key}: {json.dumps(value)}" for key, value in _fields(setup).items() if setup.annotated)
+    lines = [f"{key}: {json.dumps(value)}" for key, value in _fields(setup).items() if setup.annotated]
+    return "\n".join(filter(None, [members.annotation(setup), *lines]))
 
 
 def as_input(setup):
@@ -33,7 +35,7 @@ def without_last(spec, pods):
 
 
 def pauses_after_zone(setup):
-    return setup.pause_after_zone and bool(setup.zones or setup.sets > 1)
+    return setup.pause_after_zone and not setup.released and bool(setup.zones or setup.sets > 1)
 
 
 def _existing(setup, pods):

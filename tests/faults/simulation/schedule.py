@@ -10,8 +10,6 @@ from tests.support.story import EVERY
 
 # Moves are made only this long.
 HORIZON = 30
-# From this seed on, a schedule has zones within its sets, `only` or windows.
-FIRST_RESTRICTED = 1_000_000
 
 
 def _short(value):
@@ -86,6 +84,17 @@ class Setup:
     starts_at: float = 0
     # Whether `zoneLabel`, `windows` and the like are in the annotation, and not in the input.
     annotated: bool = False
+    # Whether the workers run the last release until the move "upgrade".
+    released: bool = False
+    # In waves, the one that it is a target of.
+    wave: int = 0
+
+    @property
+    def at_first(self):
+        """Without what the release does not know. People add that after the upgrade."""
+        if not self.released:
+            return self
+        return replace(self, checks=False, leader=None, hooks=False, only=(), windows=())
 
     __repr__ = _short
 
@@ -96,7 +105,8 @@ class Move:
 
     The points of a removal are, in order: plan, begin, read, record, confirm, remove, report. The others are start,
     look (a wait lists pods), decide (a wait returns), the writes lease, patch and create, and call (a hook or
-    a step-down is sent).
+    a step-down is sent). The parent of waves has start, child, soak, approval and undo, and the plan, remove and call
+    of all its clusters.
     """
 
     do: str
@@ -109,11 +119,30 @@ class Move:
 
 
 @dataclass(frozen=True)
+class Waves:
+    # The other clusters.
+    others: tuple["Schedule", ...]
+    soak: float = 0
+    # Each wave but the first.
+    approve: bool = False
+    # Only if every target has `images`.
+    rollback: bool = False
+    allow_skips: bool = False
+    # What happens to the parent and its workers.
+    moves: tuple[Move, ...] = ()
+
+    __repr__ = _short
+
+
+@dataclass(frozen=True)
 class Schedule:
     setup: Setup
     moves: tuple[Move, ...]
     # For latencies, and for which worker takes a task.
     seed: int = 0
+    waves: Waves | None = None
+
+    __repr__ = _short
 
 
 REQUEST_FAULTS = (
@@ -127,20 +156,90 @@ _POINTS = (*_REQUESTS, "plan", "begin", "confirm", "report", "decide", "start", 
 
 
 def generate(seed):
+    """Each feature is drawn by itself, so every combination occurs."""
     rng = random.Random(seed)
-    setup = _restricted(rng, _setup(rng)) if seed >= FIRST_RESTRICTED else _setup(rng)
+    return _waves(rng, seed) if rng.random() < 0.2 else _cluster(rng, seed)
+
+
+def _cluster(rng, seed):
+    restricted, setup = rng.random() < 0.55, _setup(rng)
+    setup = _restricted(rng, setup) if restricted else setup
     moves = [move for _ in range(rng.randint(1, 3)) for move in _incident(rng, setup)]
     if setup.partition or rng.random() < 0.4:
         moves += _upset(rng, setup)
-    if rng.random() < 0.35:
+    if rng.random() < 0.45:
         setup = _database(rng, setup)
         moves += _database_incident(rng, setup)
-    if seed >= FIRST_RESTRICTED:
+    if restricted:
         # Only without faults can a rollout be held to going on at once.
         if rng.random() < 0.25:
             moves = [move for move in moves if move.do not in (*REQUEST_FAULTS, *FAULTS)]
         moves += _restricted_moves(rng, setup)
+    # `zoneLabel` is not added midway: the auditor takes a set's zones to hold from the start.
+    if not setup.zones and rng.random() < 0.35:
+        setup = replace(setup, released=True)
+        moves.append(_upgrade(rng, moves))
     return Schedule(setup, tuple(moves), seed)
+
+
+def _upgrade(rng, moves):
+    """Often amid the faults, and otherwise at any step."""
+    at = rng.choice(("plan", "begin", "read", "confirm", "remove", "remove", "report", "decide", "decide", "lease"))
+    point = (at, rng.randint(1, 6) if at == "decide" else rng.choice((1, 1, 2)))
+    amid = [(move.at, move.nth) for move in moves if move.at != "call"]
+    at, nth = rng.choice((point, rng.choice(amid or [point])))
+    return Move("upgrade", rng.choice((0, 0, 2, 10)), at, nth, rng.choice((0, 0, 0.01, 0.5, 3)))
+
+
+def _waves(rng, seed):
+    numbers = rng.choice(((0, 1), (0, 1), (0, 1), (0, 1, 1), (0, 0, 1), (0, 1, 2)))
+    rollback = rng.random() < 0.5
+    first, *others = (
+        _target(rng, seed * 4 + index, wave, rollback, is_last=index == len(numbers) - 1)
+        for index, wave in enumerate(numbers)
+    )
+    waves = Waves(
+        tuple(others),
+        soak=rng.choice((0, 5, 20, 45)),
+        approve=rng.random() < 0.5,
+        rollback=rollback,
+        allow_skips=rng.random() < 0.7,
+        moves=tuple(move for _ in range(rng.randint(0, 3)) for move in _to_the_parent(rng)),
+    )
+    return replace(first, seed=seed, waves=waves)
+
+
+def _target(rng, seed, wave, rollback, *, is_last):
+    target = _cluster(rng, seed)
+    setup, moves = replace(target.setup, wave=wave, work="images" if rollback else target.setup.work), target.moves
+    # Otherwise few rollouts would get past the first wave.
+    if not is_last and rng.random() < 0.8:
+        setup = replace(setup, image="v2", on_stall="wait")
+        moves = tuple(move for move in moves if move.do not in ("cancel", "terminate", "start"))
+    elif rollback and rng.random() < 0.6:
+        setup = replace(setup, image="bad", on_stall=rng.choice(("fail", "rollback")))
+    return replace(target, setup=setup, moves=moves)
+
+
+def _to_the_parent(rng):
+    at = rng.choice(("plan", "remove", "remove", "remove", "call", "child", "child", "soak", "approval", "undo"))
+    nth = rng.randint(1, 6) if at in _REQUESTS or at in ("plan", "call") else rng.randint(1, 3) if at == "child" else 1
+    after, seconds = rng.choice((0, 0, 0.3, 2)), rng.choice((0.5, 4, 15, 28))
+    deeds = (
+        *[[("pause", None), ("resume", None)]] * 4,
+        [("pause", None), ("resume", None), ("pause", None)],
+        [("pause", ["no sense"])],
+        [("pause", None), ("cancel", None)],
+        [("cancel", None)],
+        [("terminate", None)],
+        *[[("approve", rng.randint(1, 3))]] * 2,
+        [],
+    )
+    if rng.random() < 0.4:
+        yield Move(rng.choice(("crash", "freeze")), seconds, at, nth, after)
+    for do, arg in rng.choice(deeds):
+        yield Move(do, arg, at, nth, round(after, 2))
+        after += rng.choice((0.01, 1, 6, 20))
 
 
 def _restricted(rng, setup):
@@ -355,7 +454,10 @@ def shrink(schedule, fails, seconds=20):
 
 
 def _simpler(schedule):
-    setup, moves = schedule.setup, schedule.moves
+    setup, moves, waves = schedule.setup, schedule.moves, schedule.waves
+    if waves:
+        yield from (replace(schedule, waves=None), *waves.others)
+        yield from (replace(schedule, waves=each) for each in _simpler_waves(waves))
     for index in range(len(moves)):
         yield replace(schedule, moves=moves[:index] + moves[index + 1 :])
     for each in fields(setup):
@@ -364,3 +466,15 @@ def _simpler(schedule):
     for index, move in enumerate(moves):
         if move.nth > 1:
             yield replace(schedule, moves=(*moves[:index], replace(move, nth=1), *moves[index + 1 :]))
+
+
+def _simpler_waves(waves):
+    for name in ("others", "moves"):
+        items = getattr(waves, name)
+        yield from (replace(waves, **{name: items[:index] + items[index + 1 :]}) for index in range(len(items)))
+    for each in fields(waves)[1:]:
+        if getattr(waves, each.name) != each.default:
+            yield replace(waves, **{each.name: each.default})
+    for index, other in enumerate(waves.others):
+        for simpler in _simpler(other):
+            yield replace(waves, others=(*waves.others[:index], simpler, *waves.others[index + 1 :]))

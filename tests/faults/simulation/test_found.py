@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from tests.faults.simulation.objects import CHURNING
+from tests.faults.simulation.play import play
 from tests.faults.simulation.schedule import Move, Schedule, Setup
-from tests.faults.simulation.world import play
 from tests.support.story import EVERY
 
 

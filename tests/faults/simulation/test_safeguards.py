@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.faults.simulation.play import play
 from tests.faults.simulation.safeguards import SAFEGUARDS
-from tests.faults.simulation.world import play
 
 
 @pytest.mark.parametrize("name", SAFEGUARDS)

@@ -5,9 +5,9 @@ from unittest.mock import patch
 
 from steadyroll.backends import lookups
 from tests.faults.simulation import temporal
+from tests.faults.simulation.play import play
 from tests.faults.simulation.safeguards import SAFEGUARDS
-from tests.faults.simulation.schedule import FIRST_RESTRICTED, Move, Schedule, Setup, generate, shrink
-from tests.faults.simulation.world import play
+from tests.faults.simulation.schedule import Move, Schedule, Setup, generate, shrink
 
 
 def test_no_schedule_breaks_a_promise():
@@ -18,17 +18,6 @@ def test_no_schedule_breaks_a_promise():
         counts += result.counts
     assert counts["pods removed"] > 60
     assert all(counts[f"move {move}"] for move in ("land_late", "freeze", "crash", "terminate", "reset", "evict"))
-
-
-def test_no_schedule_with_zones_only_or_windows_breaks_a_promise():
-    seeds, counts = range(FIRST_RESTRICTED, FIRST_RESTRICTED + 12), Counter()
-    for seed in seeds:
-        result = play(generate(seed))
-        assert result.broken == [], f"Replay and shrink it with: python -m tests.faults.simulation --seed {seed}"
-        counts += result.counts
-    assert counts["pods that changed zone"]
-    assert counts["seconds judged: waiting for a window"]
-    assert any(generate(seed).setup.only for seed in seeds)
 
 
 def test_a_rollout_that_fails_for_good_has_no_way_out():

@@ -1,105 +1,87 @@
-"""Plays one schedule: the faults first, then the way out, and last the auditor's verdict."""
+"""One cluster with its workers and its people: the faults first, then the way out, and last the auditor's verdict."""
 
-import random
-import sys
-import time
-from collections import Counter
-from contextlib import ExitStack
-from dataclasses import dataclass
 from itertools import pairwise
-from traceback import format_exception
-from types import SimpleNamespace
-from unittest.mock import patch
 
-from steadyroll.activities import wait_loop
-from steadyroll.activities.release_lease import ReleaseLease
-from steadyroll.activities.statefulset.delete_pods import DeletePods
-from steadyroll.activities.statefulset.run_action import RunAction
-from steadyroll.activities.statefulset.wait_until_ready import WaitUntilReady
-from steadyroll.activities.statefulset.write import Write
-from steadyroll.backends.clients import Clients
-from steadyroll.kube.informer import SharedInformers
 from tests.faults.simulation.advice import Follower
-from tests.faults.simulation.clock import PROCESS, Loop, date
+from tests.faults.simulation.clock import date
 from tests.faults.simulation.cluster import REFUSAL, Cluster
 from tests.faults.simulation.liveness import RECOVERS_WITHIN, Liveness
 from tests.faults.simulation.members import Members
-from tests.faults.simulation.network import LANDS_WITHIN, ModelApi
+from tests.faults.simulation.network import LANDS_WITHIN
 from tests.faults.simulation.people import Operator
-from tests.faults.simulation.schedule import FAULTS, HORIZON, REQUEST_FAULTS
-from tests.faults.simulation.temporal import Livelock, Temporal, Worker, standing_in
+from tests.faults.simulation.releases import TODAY, released
+from tests.faults.simulation.schedule import FAULTS, HORIZON, REQUEST_FAULTS, Move
+from tests.faults.simulation.task_queue import Site
 from tests.support.promises import Broken, broken
 from tests.support.story import COMPLETE, Ending, Story
 
 # How long a rollout has to end once the faults are over.
 _PATIENCE = 200
+_OF_MEMBERS = ("elect", "lag", "ignore")
 
 
-@dataclass(frozen=True)
-class Result:
-    broken: list[Broken]
-    counts: Counter
-    log: list[str]
+class World(Site):
+    """Its scripts yield the seconds that are to pass."""
 
-    @property
-    def promises(self):
-        return {each.promise for each in self.broken}
-
-
-def play(schedule):
-    world = World(schedule)
-    clock = SimpleNamespace(monotonic=world.loop.time)
-    with ExitStack() as stack:
-        stack.enter_context(standing_in(world.temporal))
-        for name, module in list(sys.modules.items()):
-            if name.startswith("steadyroll.") and getattr(module, "time", None) is time:
-                stack.enter_context(patch.object(module, "time", clock))
-        # An idle wait plans once a second, which would be most of a run's cost.
-        stack.enter_context(patch.object(wait_loop, "_TICK", 3.0))
-        stack.callback(world.loop.close)
-        stack.callback(world.temporal.close)
-        try:
-            world.play()
-        except Livelock as livelock:
-            return world.verdict(Broken("livelock", str(livelock)))
-        except Exception as error:
-            world.errors.append(error)
-        return world.verdict()
-
-
-class World:
-    def __init__(self, schedule):
-        self.setup, self.moves, self.random = schedule.setup, schedule.moves, random.Random(schedule.seed)
-        self.loop, self.story = Loop(), Story()
-        self.counts, self.reached, self.log, self.errors = Counter(), Counter(), [], []
-        self.cluster, self.temporal = Cluster(self.loop, self.setup, self.story, schedule.seed), Temporal(self)
+    def __init__(self, server, schedule, task_queue="steadyroll", parent=None):
+        code = released() if schedule.setup.released else TODAY
+        super().__init__(server, task_queue, schedule, "StatefulSetRollout", code)
+        self.parent, self.has_new_child, self.story = parent, False, Story()
+        self.usual_id = f"{task_queue}/default/{'statefulset/a' if self.setup.sets == 1 else 'group/g'}"
+        self.cluster = Cluster(self.loop, self.setup, self.story, schedule.seed)
         self.members, self.operator, self.liveness = Members(self), Operator(self), Liveness(self)
         # When each step that wrote the Lease was scheduled, in the order of the writes.
         self.lease_writers = []
         self.api_down_until, self.stale_until = 0, {}
-        # When the last move that was made stops having effects of its own.
-        self.troubled_until, self.armed = 0, True
 
-    def play(self):
+    def script(self):
         for _ in range(self.setup.workers):
             self.add_worker()
-        self.loop.run_for(self.setup.starts_at)
+        yield self.setup.starts_at
         self.operator.begin()
-        self.liveness.watch()
+        self._began()
+        yield from self.attend()
+        yield from self.finish()
+
+    def start_child(self, handle, spec):
+        run = self.operator.start_child(handle, spec)
+        self.has_new_child = True
+        self._began()
+        return run
+
+    def _began(self):
+        self.armed = True
+        self.operator.note_waiting()
+        if len(self.operator.rollouts) == 1:
+            self.liveness.watch()
         self.reach("start")
+
+    def attend(self):
+        """From the start of a rollout until none is open."""
         horizon = self.loop.now + HORIZON
         while self.loop.now < self.troubled_until or (self.loop.now < horizon and self._is_busy()):
-            self.loop.run_for(1)
+            yield 1
         self.armed = False
+        if self.temporal.code is not TODAY and self.operator.open_runs:
+            self._upgrade_now()
         self.operator.note_waiting()
-        if self._see_through() and not self._is_complete():
-            # Whatever came of it, a plain rollout must be able to finish the job. Late requests have their time.
+        yield from self._see_through()
+
+    def finish(self):
+        """Whatever came of it, a plain rollout must be able to finish the job. Late requests have their time."""
+        self.armed = False
+        if not self.operator.open_runs and not self._is_complete():
+            if self.temporal.code is not TODAY:
+                self._upgrade_now()
             for name in self.cluster.sets:
                 self.operator.create_set(name)
-            self.loop.run_for(LANDS_WITHIN)
+            yield LANDS_WITHIN
             self.story.may_end_as = COMPLETE
             self.operator.start()
-            self._see_through()
+            yield from self._see_through()
+
+    def hear(self, run):
+        self.operator.hear(run)
 
     def _is_busy(self):
         progress = self.operator.progress
@@ -123,17 +105,17 @@ class World:
             if progress and progress.message == before:
                 follower.follow(progress)
             before = progress and progress.message
-            self.loop.run_for(2)
-        return not self.operator.open_runs
+            yield from (1, 1)
 
-    def verdict(self, *found):
+    def verdict(self):
         story = self.story
+        if not self.operator.rollouts:
+            return []
         # What was heard last may be of an earlier run.
         progress = next((run.progress() for run in self.operator.open_runs if run.instance), self.operator.progress)
         story.ending = progress and Ending(progress.phase, progress.message)
         story.claims_after = {name: claim.uid for name, claim in self.cluster.claims.items()}
         story.end("waiting", self.loop.now)
-        errors = [Broken("error", "".join(format_exception(error))) for error in self.errors]
         # That breaks a promise only if a successor then adopts it, which few schedules would show.
         overwritten = [
             Broken("record", f"A step from {stale:.3f} overwrote what a step from {newer:.3f} had put on the Lease.")
@@ -141,7 +123,7 @@ class World:
             if stale < newer
         ]
         restrictions = self.cluster.restrictions
-        found = [*found, *errors, *overwritten, *self.members.verdict(), *self.liveness.broken]
+        found = [*overwritten, *self.members.verdict(), *self.liveness.broken]
         found += broken(self.cluster.events, story, restrictions)
         pods = [
             (each.at, f"    {each.pod} ({story.revisions[each.uid]}) is {each.state}") for each in self.cluster.events
@@ -152,46 +134,22 @@ class World:
         self.counts["pods that changed zone"] += sum(
             one != other for zones in restrictions.zones.values() for (_, one), (_, other) in pairwise(zones)
         )
-        log = sorted([*self.log, *(line for line in pods if line[0])], key=lambda line: line[0])
-        return Result(found, self.counts, [f"{at:8.3f} {text}" for at, text in log])
-
-    def say(self, text):
-        self.log.append((self.loop.now, text))
-
-    def latency(self):
-        return self.random.uniform(0.002, 0.02)
+        self.log += [line for line in pods if line[0]]
+        return found
 
     def reach(self, point):
-        """Makes the moves that wait for this point. Returns the fault of its request, if it has one."""
-        if point is None or not self.armed:
-            return None
-        self.reached[point] += 1
-        fault = None
-        for move in self.moves:
-            if (move.at, move.nth) != (point, self.reached[point]):
-                continue
-            lasts = move.arg if move.do in (*REQUEST_FAULTS, *FAULTS) else 0
-            lasts = move.arg[1] if move.do in ("lag", "ignore", "cordon") else lasts
-            self.troubled_until = max(self.troubled_until, self.loop.now + move.after + lasts + 0.1)
-            if move.do in (*REQUEST_FAULTS, *FAULTS, "lag", "ignore", "terminate", "reset"):
-                self.liveness.faulty_until = self.troubled_until + RECOVERS_WITHIN
-            if move.do in REQUEST_FAULTS:
-                fault = (move.do, move.arg)
-                self._note(move)
-            elif move.do in FAULTS and not move.after:
-                self._make(move, PROCESS.get())
-            else:
-                self.loop.after(move.after, self._make, move, None)
-        return fault
+        if self.parent:
+            self.parent.reach(point if point in ("plan", "remove", "call") else None)
+        return super().reach(point)
 
-    def _note(self, move):
-        self.say(f"* {move}")
-        self.counts[f"move {move.do}"] += 1
+    def expect(self, move):
+        super().expect(move)
+        if move.do in (*REQUEST_FAULTS, *FAULTS, "lag", "ignore", "terminate", "reset", "upgrade"):
+            self.liveness.faulty_until = self.troubled_until + RECOVERS_WITHIN
 
-    def _make(self, move, worker):
-        self._note(move)
-        if move.do in FAULTS:
-            getattr(self, move.do)(worker or self.random.choice(self.temporal.workers), move.arg)
+    def do(self, move):
+        if move.do == "upgrade":
+            self.upgrade(move.arg)
         elif move.do in ("relocate", "cordon"):
             getattr(self.cluster.scheduler, move.do)(move.arg)
         else:
@@ -217,41 +175,39 @@ class World:
             if point == "remove" and run.open:
                 self.operator.restarting.discard(run.first)
 
-    def add_worker(self):
-        api = ModelApi(self)
-        clients = Clients(api, SharedInformers(api))
-        real = {
-            "wait_until_ready": WaitUntilReady,
-            "delete_pods": DeletePods,
-            "write": Write,
-            "run_action": RunAction,
-            "release_lease": ReleaseLease,
-        }
-        self.temporal.workers.append(Worker(activities={name: each(clients).__call__ for name, each in real.items()}))
+    def upgrade(self, overlap):
+        """Today's workers take every workflow task from now on. The release's still take activities for a while."""
+        if self.temporal.code is TODAY:
+            return
+        self.counts["upgrades with a rollout open"] += bool(self.operator.open_runs)
+        old = [worker for worker in self.temporal.workers if not worker.dead]
+        self.temporal.upgrade()
+        for _ in range(self.setup.workers):
+            self.add_worker()
+        self.loop.after(overlap, self._retire, old)
+
+    def _upgrade_now(self):
+        self.expect(move := Move("upgrade", 0))
+        self.make(move, None)
+
+    def _retire(self, workers):
+        for worker in workers:
+            worker.running, worker.dead = False, True
+        self.operator.use_new_features()
 
     # The faults that are not of one request
-
-    def crash(self, worker, seconds):
-        if not worker.dead:
-            worker.running, worker.dead = False, True
-            self.loop.after(seconds, self.add_worker)
-
-    def freeze(self, worker, seconds):
-        if worker.running:
-            worker.running = False
-            self.loop.after(seconds, lambda: worker.dead or self.loop.thaw(worker))
 
     def api_down(self, _, seconds):
         self.api_down_until = self.loop.now + seconds
 
     def temporal_down(self, _, seconds):
-        self.temporal.down_until = self.loop.now + seconds
+        self.server.down_until = self.loop.now + seconds
+        for world in self.parent.worlds if self.parent else ():
+            world.liveness.faulty_until = max(world.liveness.faulty_until, self.server.down_until + RECOVERS_WITHIN)
+            world.operator.note_waiting()
 
     def stale_pods(self, _, seconds):
         self.stale_until["pods"] = self.loop.now + seconds
 
     def stale_sets(self, _, seconds):
         self.stale_until["statefulsets"] = self.loop.now + seconds
-
-
-_OF_MEMBERS = ("elect", "lag", "ignore")
