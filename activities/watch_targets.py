@@ -1,6 +1,7 @@
 """Asks Temporal about the targets of a `WaveRollout`, and returns when the parent has something to learn.
 
-Queries and heartbeats add nothing to a history. Pod counts go into the heartbeat, where the client reads them.
+Queries and heartbeats add nothing to a history, but Temporal Cloud bills them. So a child is queried only when a
+describe shows that it has changed. Pod counts go into the heartbeat, where the client reads them.
 """
 
 import asyncio
@@ -20,7 +21,8 @@ from temporalio.service import RPCError
 from steadyroll.activities.context import BaseActivity
 from steadyroll.client import NoWorkerError, Phase, Rollout, Target, UnreachableError
 from steadyroll.client._queue import Queue
-from steadyroll.client._readiness import obstacle, open_rollouts
+from steadyroll.client._readiness import WHILE_WATCHING, obstacle, open_rollouts
+from steadyroll.core.rest import HEARTBEAT_TIMEOUT, heartbeat_interval
 from steadyroll.core.windows import unknown_zone
 from steadyroll.model.reasons import Reason
 from steadyroll.waves.activity_types import SILENT, WATCH_TARGETS, Seen, Watched, WatchInput, digest
@@ -66,8 +68,8 @@ class _Watch:
     async def result(self, tasks: Sequence[asyncio.Task[None]]) -> Seen:
         """At once when all that were asked have answered. Other changes are gathered: each return costs events."""
         targets, beat_at, sent = self._request.targets, 0.0, dict(self._counts)
-        asked = {each.row for each in targets if each.asked and each.known != SILENT}
-        every = (activity.info().heartbeat_timeout or _NO_ANSWER).total_seconds() / 3
+        asked = {each.row for each in targets if each.is_awaited}
+        every = heartbeat_interval(activity.info().heartbeat_timeout or HEARTBEAT_TIMEOUT).total_seconds()
         while True:
             if activity.is_worker_shutdown():
                 raise ApplicationError("The worker is stopping.", category=ApplicationErrorCategory.BENIGN)
@@ -97,7 +99,7 @@ class _Watch:
     async def _ask(self, watched: Watched, child: Rollout) -> None:
         try:
             async with self._limit:
-                progress = await child.progress()
+                progress = await child.progress(max_age=WHILE_WATCHING)
         except NoWorkerError:
             return self._note(watched, None)
         if progress.phase is Phase.CANCELLED and progress.since is None:
@@ -129,9 +131,10 @@ class _Watch:
 
     async def check(self, targets: Sequence[Watched]) -> None:
         """Whether each has a worker, and no open rollout."""
+        groups: dict[str, Rollout] = {}
         while targets:
             with self._reporting():
-                listed = await open_rollouts(self._parts(targets[0])[0], (each.workflow_id for each in targets))
+                listed = await open_rollouts(self._parts(targets[0])[0], (each.workflow_id for each in targets), groups)
                 await asyncio.gather(*(self._check(each, listed) for each in targets))
             await self._rest(None)
 

@@ -141,13 +141,14 @@ class WaveRollout:
         if not (step.rows and all(map(self.is_watched, step.rows))):
             self.drop_watch()
         if step.rows and not self._watch:
-            watched, self._watched = Watched.of(self.state, step.rows), dict.fromkeys(step.rows, self.state)
+            request = WatchInput(targets=Watched.of(self.state, step.rows), quiet=_quiet())
+            self._watched = dict.fromkeys(step.rows, self.state)
             self._watch = workflow.start_activity(
                 WATCH_TARGETS,
-                WatchInput(targets=watched, quiet=_quiet()),
+                request,
                 result_type=Seen,
                 start_to_close_timeout=timedelta(days=365),
-                heartbeat_timeout=timedelta(seconds=10 if any(each.run_id for each in watched) else 5),
+                heartbeat_timeout=request.heartbeat_timeout,
                 retry_policy=_KEEP_TRYING,
             )
         if step.until and (not self._timer or self._timer.done()):

@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import TypeVar
 
 from steadyroll.cli.connection import command_for, duration_of
@@ -16,6 +17,7 @@ from steadyroll.cli.screen import Screen
 from steadyroll.cli.text import about, print_message
 from steadyroll.cli.wording import with_ways
 from steadyroll.client import Phase, Progress, Rollout, Target, UnreachableError
+from steadyroll.client._answer import WHILE_FOLLOWING
 from steadyroll.model.progress import PodState
 from steadyroll.model.reasons import Reason
 
@@ -24,6 +26,8 @@ T = TypeVar("T")
 ReadCluster = Callable[[], Awaitable[ClusterState]]
 
 TICK = 0.25
+# Seconds without a change, after which Temporal is asked half as often.
+_AT_REST = 10
 GOOD = (ExitCode.OK, ExitCode.SKIPS)
 
 
@@ -58,6 +62,10 @@ class Follower:
                     self.screen.notice("")
                 self._answered.add(source)
                 return answer
+
+    async def progress_of(self, rollout: Rollout) -> Progress:
+        """It costs a query only after a change, and once a minute."""
+        return await self.retrying("Temporal", partial(rollout.progress, max_age=WHILE_FOLLOWING))
 
     def exit_code_of(self, progress: Progress) -> ExitCode | None:
         return exit_code_of(progress, datetime.now(UTC), strict=self.ending.strict, timeout=self.retry_for)
@@ -108,8 +116,10 @@ class Follower:
     ) -> ExitCode:
         """With `read_cluster`, an idle open rollout counts only if it has seen what the cluster holds now."""
         self.rollout, self.progress, current_at = rollout, None, time.monotonic()
+        changed_at = current_at
         while True:
-            progress = await self.retrying("Temporal", rollout.progress)
+            if (progress := await self.progress_of(rollout)) != self.progress:
+                changed_at = time.monotonic()
             code = None if progress.pending_signals else self.exit_code_of(progress)
             if until_closed and not progress.phase.closed:
                 code = None
@@ -121,14 +131,20 @@ class Follower:
                             f"The rollout of {rollout.target} has not noticed the latest change in "
                             f"{about(self.retry_for)}. Check that the worker reaches the same cluster as you do."
                         )
-                    await asyncio.sleep(TICK)
+                    await asyncio.sleep(between_reads(time.monotonic() - current_at))
                     continue
             current_at = time.monotonic()
             self.show(rollout, progress)
             # Whoever starts the next rollout at once must not attach to this one.
             if code is not None and (rollout.closed_at or not progress.phase.closed):
                 return code
-            await asyncio.sleep(TICK if code is None else TICK / 5)
+            at_rest = time.monotonic() - changed_at > _AT_REST
+            await asyncio.sleep(2 * TICK if at_rest else TICK if code is None else TICK / 5)
+
+
+def between_reads(waited: float) -> float:
+    """Seconds until the cluster is read again. Each read lists pods, so a long wait reads less often."""
+    return min(max(waited / 5, 1), 5)
 
 
 def _left_out(cluster_state: ClusterState, progress: Progress) -> bool:

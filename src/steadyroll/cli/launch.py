@@ -175,7 +175,7 @@ async def _in_the_way(rollouts: Rollouts, target: Target, connection: Connection
 async def _first_plan(rollout: Rollout, follower: Follower) -> Progress:
     """It is the first plan that refuses bad input."""
     follower.rollout, deadline = rollout, time.monotonic() + follower.retry_for.total_seconds()
-    while (progress := await rollout.progress()).reason == Reason.STARTING:
+    while (progress := await follower.progress_of(rollout)).reason == Reason.STARTING:
         if time.monotonic() > deadline:
             raise NoWorkerError(f"The worker has not checked the input in {about(follower.retry_for)}. See its log.")
         await asyncio.sleep(TICK / 5)

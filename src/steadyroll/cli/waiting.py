@@ -16,7 +16,7 @@ from steadyroll.cli.connection import command_for, connect, duration_of, target_
 from steadyroll.cli.exit_codes import DISPLACED, ClusterState
 from steadyroll.cli.failure import ExitCode, Failure
 from steadyroll.cli.finding import judged
-from steadyroll.cli.follow import GOOD, Follower
+from steadyroll.cli.follow import GOOD, Follower, between_reads
 from steadyroll.cli.options import ConnectionOptions, Ending
 from steadyroll.cli.text import about, print_message, when
 from steadyroll.client import InputError, NotFoundError, Phase, Progress, Rollout, Rollouts, Target, UnreachableError
@@ -61,7 +61,7 @@ async def _wait(api: Api, rollouts: Rollouts, target: Target, follower: Follower
             if code not in GOOD:
                 return code
         # In this order, so that the pods are seen after whatever a closed rollout did to them.
-        last = await follower.retrying("Temporal", rollout.progress) if rollout else None
+        last = await follower.progress_of(rollout) if rollout else None
         cluster_state = await follower.retrying("Kubernetes", read_cluster)
         if rollout and last and cluster_state.is_subject_of(last) and _decides(last, cluster_state):
             exit_code_of = follower.exit_code_of(last)
@@ -81,8 +81,10 @@ async def _wait(api: Api, rollouts: Rollouts, target: Target, follower: Follower
             screen.notice(
                 _waiting_for(target, cluster_state, follower.connection, grace, time.monotonic() - alone_since)
             )
-        await asyncio.sleep(_TICK)
-        rollout = await follower.retrying("Temporal", search.latest)
+        seen, due = rollout, time.monotonic() + between_reads(time.monotonic() - alone_since)
+        while rollout is seen and time.monotonic() < due:
+            await asyncio.sleep(_TICK)
+            rollout = await follower.retrying("Temporal", search.latest)
 
 
 def _nothing_to_roll(target: Target, cluster_state: ClusterState) -> str:
@@ -143,8 +145,15 @@ class _Search:
     related: list[Target]
     connection: ConnectionOptions
     _said: str = ""
+    _last: Rollout | None = None
 
     async def latest(self) -> Rollout | None:
+        """The same object while it is the same rollout, since that remembers its last answer."""
+        if (found := await self._find()) != self._last:
+            self._last = found
+        return self._last
+
+    async def _find(self) -> Rollout | None:
         """The command is about the caller's cluster and only reads, so it goes where that cluster's Lease points."""
         found = []
         for target in self.related:

@@ -52,7 +52,7 @@ async def wait(target: str, connection: ConnectionOptions, ending: Ending) -> Ex
 async def _follow(rollout: Rollout, connection: ConnectionOptions, ending: Ending, *, detach: bool) -> ExitCode:
     async def until_checked() -> ExitCode:
         follower.rollout = rollout
-        while (progress := await rollout.progress()).reason == Reason.STARTING:
+        while (progress := await follower.progress_of(rollout)).reason == Reason.STARTING:
             await asyncio.sleep(TICK)
         follower.show(rollout, progress)
         return (follower.exit_code_of(progress) if progress.phase.closed else None) or ExitCode.OK

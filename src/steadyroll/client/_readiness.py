@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -12,9 +13,18 @@ from steadyroll.client._queue import Queue, decoding
 from steadyroll.client._rollout import Rollout
 from steadyroll.model.target import MEMO_KEY, Target
 
+# For an answer of a rollout that a `WaveRollout` waits for. A dead worker shows sooner, in the retry of an activity.
+WHILE_WATCHING = timedelta(hours=1)
 
-async def open_rollouts(queue: Queue, usual_ids: Iterable[str]) -> dict[str, str]:
-    """By a target's usual workflow ID, that of its open rollout, or of its group's. At least for these targets."""
+
+async def open_rollouts(
+    queue: Queue, usual_ids: Iterable[str], known: dict[str, Rollout] | None = None
+) -> dict[str, str]:
+    """By a target's usual workflow ID, that of its open rollout, or of its group's. At least for these targets.
+
+    Whoever asks again and again passes the same `known`, so that a group is queried only when it has changed.
+    """
+    known = {} if known is None else known
     found, query = {}, "WorkflowType = 'StatefulSetRollout' AND ExecutionStatus = 'Running'"
     places, groups = {each.rsplit("/", 2)[0] for each in usual_ids}, []
     async with queue.asking():
@@ -25,12 +35,13 @@ async def open_rollouts(queue: Queue, usual_ids: Iterable[str]) -> dict[str, str
                 match usual_id.rsplit("/", 2):
                     case [place, "group", name] if place in places:
                         target = Target(namespace=place.rpartition("/")[2], kind="group", name=name)
-                        groups.append((place, Rollout._of(replace(queue, name=run.task_queue), target, run)))
+                        group = Rollout._of(replace(queue, name=run.task_queue), target, run)
+                        groups.append((place, known.setdefault(run.run_id, group)))
 
     async def add_sets(place: str, group: Rollout) -> None:
         # If its worker is gone, that is reported instead.
         with suppress(UnreachableError):
-            for each in (await group.progress()).sets:
+            for each in (await group.progress(max_age=WHILE_WATCHING)).sets:
                 found.setdefault(f"{place}/statefulset/{each.name}", group.workflow_id)
 
     await asyncio.gather(*(add_sets(*each) for each in groups))

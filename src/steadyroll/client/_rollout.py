@@ -10,6 +10,7 @@ from typing import Self
 
 from temporalio.client import (
     WorkflowExecution,
+    WorkflowExecutionDescription,
     WorkflowFailureError,
     WorkflowHandle,
     WorkflowHistoryEventFilterType,
@@ -19,6 +20,7 @@ from temporalio.client import WorkflowExecutionStatus as Status
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
+from steadyroll.client._answer import WHILE_FOLLOWING, Answer
 from steadyroll.client._errors import ClosedError, ConflictError, NoWorkerError, UnreachableError
 from steadyroll.client._events import Events
 from steadyroll.client._queue import POLL, Queue, decoding, no_temporal
@@ -55,6 +57,7 @@ class Rollout:
     # False if `start` attached to it.
     started_here: bool = False
     _origin: dict[str, object] | None = field(default=None, compare=False, repr=False)
+    _answer: Answer | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def _of(cls, queue: Queue, target: Target, run: WorkflowExecution) -> Self:
@@ -65,9 +68,14 @@ class Rollout:
     def task_queue(self) -> str:
         return self._queue.name
 
-    async def progress(self) -> Progress:
-        """An open rollout needs a live worker to answer."""
-        progress = await self._progress()
+    async def progress(self, *, max_age: timedelta = timedelta(0)) -> Progress:
+        """An open rollout needs a live worker to answer.
+
+        With `max_age`, the last answer is used again for that long, unless the workflow has changed.
+        """
+        async with self._queue.asking():
+            run = await self._describe()
+        progress = await self._progress(run, max_age)
         if progress.started_by:
             return progress
         # A workflow cannot see the identity of whoever started it without a memo, and a worker of 0.1.0 reads no memo.
@@ -79,16 +87,15 @@ class Rollout:
                     self._origin = {"started_at": start.event_time.ToDatetime(UTC), "started_by": by, "note": note}
         return progress.but(**self._origin)
 
-    async def _progress(self) -> Progress:
-        async with self._queue.asking():
-            status = await self._status()
-            if status in (Status.COMPLETED, Status.FAILED):
+    async def _progress(self, run: WorkflowExecutionDescription, max_age: timedelta) -> Progress:
+        if (status := run.status) in (Status.COMPLETED, Status.FAILED):
+            async with self._queue.asking():
                 return await self._recorded_result()
         if status not in (Status.CANCELED, *_ENDED):
-            return await self._query()
+            return await self._answered(run, max_age)
         last = Progress(phase=Phase.CANCELLED, reason=Reason.CANCELLED, message="The rollout was cancelled.")
         with suppress(UnreachableError):
-            last = await self._query()
+            last = await self._answered(run, max_age)
         if status is Status.CANCELED:
             return last
         # Such a workflow still answers, with its last state.
@@ -205,13 +212,13 @@ class Rollout:
         """Returns once the rollout has tidied up and closed, which may mean waiting for a pod that it owes."""
         await self._request_cancel(checked("reason", reason, MAX_REASON))
         with _delivered("cancellation"):
-            while not (progress := await self.progress()).phase.closed or not self.closed_at:
+            while not (progress := await self.progress(max_age=WHILE_FOLLOWING)).phase.closed or not self.closed_at:
                 await asyncio.sleep(4 * POLL)
         return progress
 
     async def _request_cancel(self, reason: str) -> None:
         async with self._queue.asking():
-            if await self._status() is Status.RUNNING:
+            if (await self._describe()).status is Status.RUNNING:
                 with suppress(ClosedError):
                     async with self._unless_closed():
                         # Never a later rollout under the same ID.
@@ -224,7 +231,7 @@ class Rollout:
     def _handle(self) -> WorkflowHandle[object, object]:
         return self._queue.temporal.get_workflow_handle(self.workflow_id, run_id=self._run)
 
-    async def _status(self) -> Status | None:
+    async def _describe(self) -> WorkflowExecutionDescription:
         """Follows continue-as-new and resets, but not to a later rollout under the same ID."""
         run = await self._queue.temporal.get_workflow_handle(self.workflow_id).describe()
         if run.run_id != self._run and run.raw_info.first_run_id != self._first_run:
@@ -233,7 +240,7 @@ class Rollout:
                 event = await anext(self._handle.fetch_history_events(event_filter_type=closing))
                 self._run = event.workflow_execution_continued_as_new_event_attributes.new_execution_run_id
         self._run, self._first_run, self.closed_at = run.run_id, run.raw_info.first_run_id, run.close_time
-        return run.status
+        return run
 
     async def _recorded_result(self) -> Progress:
         try:
@@ -242,6 +249,13 @@ class Rollout:
             if isinstance(failure.cause, ApplicationError) and failure.cause.details:
                 return Progress.model_validate(failure.cause.details[0])
             return Progress(phase=Phase.FAILED, reason=Reason.INTERNAL_ERROR, message=str(failure.cause))
+
+    async def _answered(self, run: WorkflowExecutionDescription, max_age: timedelta) -> Progress:
+        if not (self._answer and self._answer.holds(run, max_age)):
+            # A query that fails must not leave the former answer in force.
+            self._answer = None
+            self._answer = Answer(await self._query(), run)
+        return self._answer.progress
 
     async def _query(self) -> Progress:
         try:
@@ -258,7 +272,7 @@ class Rollout:
         except TimeoutError as error:
             # This raises if the fault is Temporal's.
             async with self._queue.asking():
-                await self._status()
+                await self._describe()
             raise self._queue.no_worker() from error
 
     async def _steer(
@@ -266,13 +280,13 @@ class Rollout:
     ) -> Progress:
         # The signal goes first: it needs no worker, and Temporal keeps it for the next one.
         async with self._queue.asking(), self._unless_closed():
-            if await self._status() is not Status.RUNNING:
+            if (await self._describe()).status is not Status.RUNNING:
                 raise self._closed()
             handle = self._queue.sender.get_workflow_handle(self.workflow_id)
             await handle.signal(name, payload.model_dump(mode="json") | ({"reason": reason} if reason else {}))
         deadline = time.monotonic() + (self._queue.timeout + ATTEMPT_DEADLINE + LANDING).total_seconds()
         with _delivered(f"signal {name}"):
-            while not (progress := await self.progress()).phase.closed:
+            while not (progress := await self.progress(max_age=WHILE_FOLLOWING)).phase.closed:
                 # A pause is in force before any plan has seen it.
                 taken = not progress.pending_signals or (name == "pause" and progress.phase is Phase.PAUSED)
                 if taken and holds(progress):

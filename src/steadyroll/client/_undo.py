@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from steadyroll.client._answer import WHILE_FOLLOWING
 from steadyroll.client._errors import ConflictError
 from steadyroll.client._history import History, PastRollout
 from steadyroll.client._queue import POLL
@@ -103,7 +104,9 @@ async def _overview(rollout: Rollout) -> Overview | None:
 async def _planned(rollout: Rollout) -> Progress:
     """Once it has read the cluster, or has had the time to."""
     deadline = time.monotonic() + rollout._queue.timeout.total_seconds()
-    while (progress := await rollout.progress()).reason == Reason.STARTING and time.monotonic() < deadline:
+    while (progress := await rollout.progress(max_age=WHILE_FOLLOWING)).reason == Reason.STARTING:
+        if time.monotonic() > deadline:
+            break
         await asyncio.sleep(POLL)
     return progress
 

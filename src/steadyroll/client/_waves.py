@@ -4,11 +4,15 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from datetime import timedelta
 from typing import NoReturn
 
+from temporalio.api.common.v1 import Payloads
 from temporalio.api.enums.v1 import PendingActivityState
+from temporalio.client import WorkflowExecutionDescription
 from temporalio.converter import ActivitySerializationContext
 
+from steadyroll.client._answer import WHILE_FOLLOWING
 from steadyroll.client._errors import ConflictError, NoWorkerError, UnreachableError
 from steadyroll.client._queue import POLL
 from steadyroll.client._rollout import Rollout, _delivered
@@ -30,14 +34,17 @@ WORKFLOW = "WaveRollout"
 class Waves(Rollout):
     """The `Rollout` of `waves/NAME`. Its steering raises `NoWorkerError` for a cluster that does not answer."""
 
-    async def progress(self) -> Progress:
-        progress = await super().progress()
+    # The last heartbeat and its counts, since decoding one may take a call to a codec server.
+    _heartbeat: tuple[Payloads, Mapping[str, list[int]]] | None = None
+
+    async def _progress(self, run: WorkflowExecutionDescription, max_age: timedelta) -> Progress:
+        progress = await super()._progress(run, max_age)
         if progress.reason == TERMINATED:
             message = "The workflow was ended by force, which cancels its open targets. The rows are from before that."
             return progress.but(message=message)
         if not progress.phase.closed:
             with suppress(UnreachableError):
-                return _with_counts(progress, await self._counts())
+                return _with_counts(progress, await self._counts(run))
         return progress
 
     async def pause(self, reason: str = "") -> Progress:
@@ -72,7 +79,7 @@ class Waves(Rollout):
         # A workflow cannot see who cancels it, and its children are to know.
         await self._request_cancel(parents_note(str(self.target), "cancelled", self._by, reason))
         with _delivered("cancellation"):
-            while not (progress := await self.progress()).phase.closed or not self.closed_at:
+            while not (progress := await self.progress(max_age=WHILE_FOLLOWING)).phase.closed or not self.closed_at:
                 if progress.reason == Reason.NO_WORKER and progress.message.startswith("The rollout is cancelled."):
                     raise NoWorkerError(progress.message)
                 await asyncio.sleep(4 * POLL)
@@ -114,18 +121,20 @@ class Waves(Rollout):
         deadline = time.monotonic() + (self._queue.timeout + ATTEMPT_DEADLINE + LANDING).total_seconds()
         while is_pending(progress) and time.monotonic() < deadline:
             await asyncio.sleep(2 * POLL)
-            progress = await self.progress()
+            progress = await self.progress(max_age=WHILE_FOLLOWING)
         if progress.reason == Reason.NO_WORKER or is_pending(progress):
             raise NoWorkerError(f"{progress.message} The signal is recorded.")
         return progress
 
-    async def _counts(self) -> Mapping[str, list[int]]:
+    async def _counts(self, run: WorkflowExecutionDescription) -> Mapping[str, list[int]]:
         """By row. They change too often for a history, so they are in the heartbeat of the parent's activity."""
         temporal = self._queue.temporal
         async with self._queue.asking():
-            for each in (await self._handle.describe()).raw_description.pending_activities:
+            for each in run.raw_description.pending_activities:
                 running = each.state == PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
                 if running and each.activity_type.name == WATCH_TARGETS and each.heartbeat_details.payloads:
+                    if self._heartbeat and self._heartbeat[0] == each.heartbeat_details:
+                        return self._heartbeat[1]
                     # A codec may have a key for each activity.
                     context = ActivitySerializationContext(
                         namespace=temporal.namespace,
@@ -137,7 +146,9 @@ class Waves(Rollout):
                         is_local=False,
                     )
                     converter = temporal.data_converter.with_context(context)
-                    return dict((await converter.decode(each.heartbeat_details.payloads))[0])
+                    counts = dict((await converter.decode(each.heartbeat_details.payloads))[0])
+                    self._heartbeat = each.heartbeat_details, counts
+                    return counts
         return {}
 
 

@@ -1,17 +1,21 @@
 """The input and the result of the one activity that a `WaveRollout` runs."""
 
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Self
 
 from pydantic import Field
 
 from steadyroll.core.parent import is_parents_pause
+from steadyroll.core.rest import HEARTBEAT_TIMEOUT, HEARTBEAT_TIMEOUT_AT_REST
 from steadyroll.core.stored import Stored
+from steadyroll.model.reasons import Reason
 from steadyroll.waves.state import State, Status
 
 WATCH_TARGETS = "watch_targets"
 
 SILENT = "silent"
+_HEARTBEAT_TIMEOUT_BEFORE_A_START = timedelta(seconds=5)
 
 
 def digest(status: Status | None) -> str:
@@ -37,6 +41,11 @@ class Watched(Stored):
     ending: bool = False
     # To be checked, before the first wave.
     windows: tuple[str, ...] = ()
+
+    @property
+    def is_awaited(self) -> bool:
+        """The parent cannot go on without its answer, and that is about to come."""
+        return self.asked and self.known != SILENT
 
     @classmethod
     def of(cls, state: State, rows: Sequence[int]) -> tuple[Self, ...]:
@@ -67,6 +76,13 @@ class WatchInput(Stored):
     targets: tuple[Watched, ...]
     # Seconds before a change that nobody asked for is reported.
     quiet: float = 0
+
+    @property
+    def heartbeat_timeout(self) -> timedelta:
+        """Short while a start or a pause depends on the watch. A child's end reaches the parent without it."""
+        if not any(each.is_awaited or Reason.REMOVAL_PENDING in each.known for each in self.targets):
+            return HEARTBEAT_TIMEOUT_AT_REST
+        return HEARTBEAT_TIMEOUT if any(each.run_id for each in self.targets) else _HEARTBEAT_TIMEOUT_BEFORE_A_START
 
 
 class Seen(Stored):

@@ -81,7 +81,9 @@ async def test_a_rollout_under_another_id_is_found_and_steered(cli, cluster, tem
     assert "[red]look\\x1b[2J" in status.stdout
     assert "\x1b" not in status.stdout
     assert "disk swap" in status.stdout
-    assert listed.stdout.splitlines()[1].split()[:4] == ["statefulset/cache", "Paused", "Paused", "1/4"]
+    # Other tests' waves are listed too, since those belong to no namespace.
+    (row,) = (line for line in listed.stdout.splitlines()[1:] if not line.startswith("waves/"))
+    assert row.split()[:4] == ["statefulset/cache", "Paused", "Paused", "1/4"]
     await cli.refuses("maintenance", "add", "sts/cache", "9", saying="no pod 'cache-9'")
     (await cluster.audit()).assert_nothing_removed(paused, await cluster.mark())
 
