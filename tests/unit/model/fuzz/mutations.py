@@ -137,7 +137,8 @@ def written(dice, value):
 
 
 def _dump(dice, value):
-    if dice.random() < 0.7:
+    # PyYAML cannot write a deep value.
+    if dice.random() < 0.7 or len(re.findall(r"[\[{]", repr(value))) > 100:
         return json.dumps(value, ensure_ascii=dice.random() < 0.8)
     return yaml.safe_dump(value, default_flow_style=dice.choice([None, False]), sort_keys=False)
 
