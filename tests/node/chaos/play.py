@@ -21,6 +21,10 @@ class Closed(Exception):
     """The rollout ended before a fault could hit it."""
 
 
+def _same_attempt(now, before):
+    return now is not None and (now.activity_id, now.attempt) == (before.activity_id, before.attempt)
+
+
 class Play:
     def __init__(self, bench, etcd, service, faults):
         self.bench, self.etcd, self.service, self.faults = bench, etcd, service, faults
@@ -62,7 +66,7 @@ class Play:
             return len(gone) >= turn or (
                 len(gone) == turn - 1
                 and all(map(self._serves_again, gone))
-                and DELETE_PODS in (await self._activities()).values()
+                and any(each.activity_type.name == DELETE_PODS for each in (await self._activities()).values())
             )
         return len(gone) >= turn and (moment == REMOVED or self._serves_again(gone[turn - 1]))
 
@@ -84,7 +88,7 @@ class Play:
         except RPCError:
             return {}
         return {
-            worker: each.activity_type.name
+            worker: each
             for each in pending
             for worker in self.bench.workers
             if each.state == PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
@@ -105,11 +109,12 @@ class Play:
         else:
             worker.freeze()
             await asyncio.sleep(fault.seconds)
-            if kind == LONG_FREEZE and (await self._activities()).get(worker) == activity:
+            # The next attempt may have gone to a poll that the frozen worker left open.
+            if kind == LONG_FREEZE and _same_attempt((await self._activities()).get(worker), activity):
                 kind = FREEZE  # Temporal has not given up on it.
             worker.thaw()
         self._away.remove(worker)
-        self.hits.append((began, kind, f"in {activity}, for {fault.seconds} s"))
+        self.hits.append((began, kind, f"in {activity.activity_type.name}, for {fault.seconds} s"))
 
     async def _move_leader(self, fault):
         async def moved():
