@@ -1,9 +1,10 @@
 """Tries to break the promises on real servers: `python -m tests.faults.chaos [--schedules N] [--seed N] [--at-once N]`.
 
 It starts a sandbox with Temporal on a file, and two workers that reach the API server through the fault proxy. A
-schedule is one small rollout, with faults of its requests and what a person does while they last. A wave of schedules
-also has workers killed and frozen in mid-step, and a server restarted. `tests.support.promises` judges each schedule
-from an independent record of pod events.
+schedule is one small rollout, with a mix of features, faults of its requests, and what a person does while they last. A
+batch of schedules also has workers killed and frozen in mid-step, and a server restarted. Seeds that end in 80 to 99
+begin on the released workers, which are upgraded midway. `tests.support.promises` judges each schedule from an
+independent record of pod events, and `turns.py` from that of a model database.
 
 Schedules have the seeds N, N + 1 and so on. A seed fixes what is done, but not the servers' timing, so a failure may
 take several tries to show again.
@@ -15,24 +16,34 @@ import os
 import secrets
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 from steadyroll.sandbox import Sandbox
-from tests.faults.chaos.schedule import DOINGS, REQUEST_FAULTS, SERVER_FAULTS, WORKER_FAULTS, Wave
+from tests.faults.chaos.batches import run_batches
+from tests.faults.chaos.features import FEATURES
+from tests.faults.chaos.schedule import (
+    DOINGS,
+    FEATURE_DOINGS,
+    HOOK_FAULTS,
+    REQUEST_FAULTS,
+    SERVER_FAULTS,
+    WORKER_FAULTS,
+    Batch,
+)
 from tests.faults.chaos.stage import Stage
-from tests.faults.chaos.waves import run_waves
 from tests.support.shared import ATTACH
 
-FAULTS = (*WORKER_FAULTS, *SERVER_FAULTS, *REQUEST_FAULTS)
-# In a run of this many schedules and waves, every fault must hit.
-SCHEDULES, WAVES = 300, 15
+FAULTS = (*WORKER_FAULTS, *SERVER_FAULTS, *REQUEST_FAULTS, *HOOK_FAULTS)
+# In a run of this many schedules and batches, every fault must hit, and every feature take effect.
+SCHEDULES, BATCHES = 300, 15
 
 
 async def main(seeds, at_once, folder, verbose):
     """In the running sandbox of `folder`, if given, whose servers are then left alone."""
     began, played = time.monotonic(), []
 
-    def report(play, wave):
+    def report(play, batch):
         played.append(play)
         schedule, verdict = play.schedule, "FAILED" if play.problems else "ok"
         print(
@@ -42,22 +53,27 @@ async def main(seeds, at_once, folder, verbose):
             print(schedule, play.record, *play.problems, sep="\n")
         if play.problems:
             again = "python -m tests.faults.chaos --seed {} --schedules {}"
-            print(f"Again, alone:    {again.format(schedule.seed, 1)}")
-            size = len(wave.schedules)
-            print(f"Again, its wave: {again.format(wave.schedules[0].seed, size)} --at-once {size}\n")
+            print(f"Again, alone:     {again.format(schedule.seed, 1)}")
+            size = len(batch.schedules)
+            print(f"Again, its batch: {again.format(batch.schedules[0].seed, size)} --at-once {size}\n")
 
     # With its watch cache, a restarted API server could not tell the recorder what it has missed.
     own = Sandbox.start(temporal_on_disk=True, api_server_flags=["--watch-cache=false"])
-    print(f"Seeds {seeds[0]} to {seeds[-1]}, in waves of {at_once}")
-    waves = [Wave.of(seeds[first : first + at_once], servers=not folder) for first in range(0, len(seeds), at_once)]
+    print(f"Seeds {seeds[0]} to {seeds[-1]}, in batches of {at_once}")
+    batches = Batch.all_of(seeds, at_once, servers=not folder)
     async with Sandbox.attach(Path(folder)) if folder else own as sandbox, Stage.create(sandbox) as stage:
-        problems = await run_waves(stage, waves, report)
+        problems = await run_batches(stage, batches, report)
 
-    doings = dict.fromkeys(doing for each in DOINGS.values() for doing in each)
+    doings = dict.fromkeys(doing for each in (*DOINGS.values(), FEATURE_DOINGS) for doing in each)
     for title, names in (("Faults that hit", FAULTS), ("People", doings)):
         print(f"\n{title}", *(f"{stage.hits[name]:6}  {name}" for name in names), sep="\n")
-    if len(seeds) >= SCHEDULES and len(waves) >= WAVES and not folder:
+    had = Counter(name for play in played for name in play.schedule.feature_names)
+    felt = Counter(name for play in played for name in play.effects)
+    print("\nSchedules that had a feature, and in which it took effect")
+    print(*(f"{had[name]:6}{felt[name]:6}  {name}: {effect}" for name, effect in FEATURES.items()), sep="\n")
+    if len(seeds) >= SCHEDULES and len(batches) >= BATCHES and not folder:
         problems += [f"No schedule felt the fault {name!r}." for name in FAULTS if not stage.hits[name]]
+        problems += [f"The feature {name!r} took effect in no schedule." for name in FEATURES if not felt[name]]
     failed = sorted(play.schedule.seed for play in played if play.problems)
     print("", *problems, sep="\n")
     print(f"{len(played)} schedules removed {sum(play.removals for play in played)} pods.", end=" ")
@@ -79,7 +95,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("--schedules", type=count, default=SCHEDULES, metavar="N", help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), metavar="N", help="default: random")
-    parser.add_argument("--at-once", type=count, default=20, metavar="N", help="schedules in a wave; default: 20")
+    parser.add_argument("--at-once", type=count, default=20, metavar="N", help="schedules in a batch; default: 20")
     parser.add_argument("--attach", action="store_true", help=f"use the sandbox in {ATTACH}, and restart no server")
     parser.add_argument("--verbose", action="store_true", help="also print the events of schedules that pass")
     options = parser.parse_args()

@@ -3,18 +3,25 @@
 WRITES = "POST|PUT|PATCH|DELETE"
 # An Event is only a report.
 NO_EVENTS = "(?!events)"
+HOOK = ".*/proxy/(drain|undrain|resign)"
 
 
 def set_fault(proxy, schedule, namespace, incident):
     """Returns the proxy's rule."""
     inside = f"/namespaces/{namespace}/"
     # A Deployment's pods are removed by Kubernetes, on a patch.
-    removal = ("PATCH", f"{inside}deployments/") if schedule.kind == "versions" else ("POST|DELETE", f"{inside}pods/")
+    of_a_pod = ("POST|DELETE", f"{inside}pods/(?!.*dryRun)")
+    removal = ("PATCH", f"{inside}deployments/") if schedule.kind == "versions" else of_a_pod
     match incident.fault:
         case "lost reply to a removal":
             return proxy.drop_reply(*removal)
         case "delayed removal":
             return proxy.hold(*removal)
+        case "lost reply to a hook":
+            # The HTTP client sends a GET again by itself.
+            return proxy.drop_reply("GET", inside + HOOK, times=2)
+        case "delayed hook":
+            return proxy.hold("GET", inside + HOOK)
         case "lost reply to a write":
             return proxy.drop_reply(WRITES, inside + NO_EVENTS, times=2)
         case "delayed write":

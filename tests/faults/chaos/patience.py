@@ -7,8 +7,9 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from steadyroll.sandbox.api import FAILURES, ApiError
 
-# Several removals in a row may each go unanswered for 45 s, on a loaded machine. Only a failure spends it all.
-PATIENCE = 240
+# Several removals in a row may each go unanswered for 45 s, on a loaded machine. And a rollout that was at rest when its
+# worker died goes on only after a heartbeat timeout of 90 s. Only a failure spends it all.
+PATIENCE = 240 + 90
 
 
 async def soon(condition, seconds):
@@ -29,6 +30,25 @@ async def insist(call):
             if _is_an_answer(error) or time.monotonic() > deadline:
                 raise
         await asyncio.sleep(0.3)
+
+
+async def unless(statuses, call):
+    """Those statuses of the API server mean that the call has lost its point."""
+    try:
+        await insist(call)
+    except ApiError as error:
+        if error.status not in statuses:
+            raise
+
+
+async def unless_closed(call):
+    """None if Temporal has no such workflow, or has closed it."""
+    try:
+        return await insist(call)
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
+    return None
 
 
 def _is_an_answer(error):

@@ -13,13 +13,14 @@ from tests.faults.chaos.patience import soon
 from tests.faults.chaos.person import Person
 from tests.faults.chaos.sets import Sets
 from tests.faults.chaos.versions import Versions
+from tests.faults.chaos.waves import Waves
 from tests.support.cluster import Cluster
 from tests.support.recorder import state_of
 from tests.support.story import CLOSED
 
 # An incident goes ahead after this long without its removals, or without a request that its fault can hit.
 CUE = 50
-WAYS_OUT = 5
+WAYS_OUT = 6
 
 
 class Play:
@@ -29,6 +30,8 @@ class Play:
         self._faults = []
         self.is_set_up = asyncio.Event()
         self.problems, self.record, self.removals = [], "", 0
+        # The features that took effect.
+        self.effects, self.is_midway = set(), False
 
     async def run(self, curtain):
         """The rollout starts once the event `curtain` is set."""
@@ -37,10 +40,10 @@ class Play:
             stack = AsyncExitStack()
             self._cluster = await stack.enter_async_context(Cluster.create(sandbox))
             self.person = Person(self._stage, self._cluster.namespace, self._dice)
-            world = Versions if self.schedule.kind == "versions" else Sets
-            self._world = world(self.schedule, self._cluster, self.person, self._dice)
+            world = {"versions": Versions, "waves": Waves}.get(self.schedule.kind, Sets)
+            self._world = world(self._stage, self.schedule, self._cluster, self.person, self._dice)
             try:
-                await self._world.set_up()
+                await self._world.set_up(stack)
                 self.is_set_up.set()
                 await curtain.wait()
                 self.problems = await self._perform()
@@ -54,6 +57,7 @@ class Play:
             finally:
                 self.is_set_up.set()
                 self.record, self.removals = self._record(), self._removals()
+                self.effects |= self._world.effects
                 await self.person.terminate()
                 with suppress(*FAILURES):  # its objects stay if the API server is away just now
                     await stack.aclose()
@@ -61,8 +65,13 @@ class Play:
     async def _perform(self):
         looking = asyncio.create_task(self._keep_looking())
         try:
+            if self.schedule.upgraded:
+                await self._begin_on_the_release()
+            elif self.schedule.features.window == "closed":
+                await self.person.start()
+                await self._world.windows.open()
             # A fault that comes after no removal is set before the start.
-            if all(incident.after for incident in self.schedule.incidents):
+            elif all(incident.after for incident in self.schedule.incidents):
                 await self.person.start()
             for incident in self.schedule.incidents:
                 await self._cue(lambda: self._removals() >= incident.after)  # noqa: B023
@@ -76,11 +85,26 @@ class Play:
         await self._world.look()
         return [*await self._world.verdict(progress), *await self.person.replay()]
 
+    async def _begin_on_the_release(self):
+        """Some rollouts are paused through the upgrade, and the others roll."""
+        person = self.person
+        await person.start()
+        await self._cue(self._removals)
+        if pauses := self._dice.random() < 0.4:
+            await person.pause()
+        self.is_midway = True
+        await self._stage.is_upgraded.wait()
+        if self._removals() and (await person.progress())["phase"] not in CLOSED:
+            self.effects.add("upgrade")
+        await self._world.upgraded()
+        if pauses:
+            await person.resume()
+
     async def _stage_incident(self, incident):
         person = self.person
         rule = set_fault(self._stage.proxy, self.schedule, self._cluster.namespace, incident)
         person.note(f"{incident.fault} is set")
-        if not incident.after and incident is self.schedule.incidents[0]:
+        if not person.runs:
             await person.start()
         await self._world.give_work()
         if await self._cue(lambda: rule.hits):
@@ -93,7 +117,7 @@ class Play:
             await fault
             await asyncio.sleep(1)  # for a removal that is wrongly on its way
 
-        aimed_at = re.search(r"/pods/([^/?]+)", rule.hits[0].path) if rule.hits else None
+        aimed_at = re.search(r"/pods/(?:http:)?([^/?:]+)", rule.hits[0].path) if rule.hits else None
         for doing in incident.doings:
             self._stage.hits[doing] += 1
             await self._do(doing, aimed_at and aimed_at[1], fault_is_over)
@@ -134,6 +158,7 @@ class Play:
                 await person.resume()
             case "terminate":
                 await person.terminate()
+                await self._world.terminated()
                 await person.start()
             case "cancel":
                 await person.cancel()

@@ -1,11 +1,16 @@
 """What a seed stands for. A seed fixes what is done and in which order; real servers decide the rest."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 
-KINDS = ("plain", "group", "takeover", "created", "rollback", "partition", "churn", "versions")
+from tests.faults.chaos.features import Features
+
+KINDS = ("plain", "group", "takeover", "created", "rollback", "partition", "churn", "versions", "waves")
 # Seeds take these in turn. The first two kinds meet the most upsets.
-_TURNS = (*KINDS, "plain", "group")
+_TURNS = (*KINDS, "plain", "group", "waves", "plain")
+# The release has no waves, and its rollbacks broke promises below a partition and with pods that keep failing.
+_IN_AN_UPGRADE = {"waves": "takeover", "partition": "group", "churn": "plain"}
 
 # The first are about a removal itself, where most can go wrong.
 REQUEST_FAULTS = {
@@ -21,6 +26,7 @@ REQUEST_FAULTS = {
     "silent watch": 1,
     "no connection": 1,
 }
+HOOK_FAULTS = ("lost reply to a hook", "delayed hook")
 WORKER_FAULTS = ("killed worker", "frozen worker")
 SERVER_FAULTS = ("Temporal restart", "API server restart")
 
@@ -36,7 +42,10 @@ DOINGS = {
     "partition": _ANYWHERE,
     "churn": _ANYWHERE,
     "versions": (*_ANYWHERE, "new version"),
+    "waves": ("pause", "pause", "terminate", "cancel", "cancel", "unready pod", "outside eviction", "scaling"),
 }
+# These come on top, in the kinds that have features and no rollback.
+FEATURE_DOINGS = ("lagging member", "new leader", "closed window")
 
 # These roll a bad image. In the second a drain puts it below the partition; in the third its pods keep failing.
 ROLLBACKS = ("rollback", "partition", "churn")
@@ -44,6 +53,8 @@ ROLLBACKS = ("rollback", "partition", "churn")
 # A request is assumed to land within 30 s of its last check. One may be both frozen and delayed.
 LONGEST_FREEZE = 12
 LONGEST_DELAY = 13
+# A `before` that outlasts its timeout of 10 s may overtake `after`.
+LONGEST_HOOK_DELAY = 3
 
 
 @dataclass(frozen=True)
@@ -68,10 +79,14 @@ class Schedule:
     incidents: tuple[Incident, ...]
     # The `maxUnavailable` of each set's PodDisruptionBudget, if it has one.
     disruption_budget: int = 0
+    features: Features = field(default_factory=Features)
+    # It begins on the released workers. Its incidents and its features come once they are upgraded.
+    upgraded: bool = False
 
     @classmethod
     def of(cls, seed):
         dice, kind = random.Random(seed), _TURNS[seed % len(_TURNS)]
+        kind = _IN_AN_UPGRADE.get(kind, kind) if (upgraded := _is_upgraded(seed)) else kind
         incidents = tuple(
             Incident(
                 after,
@@ -81,7 +96,8 @@ class Schedule:
             )
             for after in sorted(dice.choices(range(3), k=dice.choice((1, 1, 1, 2, 2, 3))))
         )
-        replicas = dice.choice((2, 2, 3)) if kind == "group" else 4
+        replicas = dice.choice((2, 2, 3)) if kind in ("group", "waves") else 4
+        features = Features.of(kind, replicas, dice, upgraded=upgraded)
         return cls(
             seed,
             kind,
@@ -90,9 +106,36 @@ class Schedule:
             delay=dice.choice((0, 1, 2, 3)),
             removal=dice.choice(("evict", "delete")),
             policy="OrderedReady" if kind == "created" or dice.random() < 0.25 else "Parallel",
-            incidents=incidents,
-            disruption_budget=dice.choice((0, 1, 2)) if kind in ("plain", "group", "takeover") else 0,
+            incidents=tuple(_with_features(each, kind, features, dice) for each in incidents),
+            disruption_budget=dice.choice((0, 1, 2)) if kind in ("plain", "group", "takeover", "waves") else 0,
+            features=features,
+            upgraded=upgraded,
         )
+
+    @property
+    def feature_names(self):
+        closes = any("closed window" in incident.doings for incident in self.incidents)
+        more = {"closed window": closes, "waves": self.kind == "waves", "upgrade": self.upgraded}
+        return self.features.names | {name for name, given in more.items() if given}
+
+
+def _is_upgraded(seed):
+    """Twenty in a row of each hundred, so that they make a batch."""
+    return seed % 100 >= 80
+
+
+def _with_features(incident, kind, features, dice):
+    if features.hooks and not features.workflows and dice.random() < 0.35:
+        incident = replace(incident, fault=dice.choice(HOOK_FAULTS), seconds=min(incident.seconds, LONGEST_HOOK_DELAY))
+    doings = incident.doings
+    if features.failing_wave:
+        # A second rollout in waves does not undo what the first has written.
+        doings = tuple("pause" if each in ("terminate", "cancel") else each for each in doings)
+    if kind in ("plain", "group", "takeover", "created", "waves") and dice.random() < 0.5:
+        fits = (features.checks, features.leader, kind != "waves")
+        if choices := [doing for doing, fit in zip(FEATURE_DOINGS, fits, strict=True) if fit]:
+            doings = (dice.choice(choices), *doings[:1]) if dice.random() < 0.5 else (*doings[:1], dice.choice(choices))
+    return replace(incident, doings=doings)
 
 
 @dataclass(frozen=True)
@@ -105,16 +148,28 @@ class Blow:
 
 
 @dataclass(frozen=True)
-class Wave:
+class Batch:
     """Schedules that start together."""
 
     schedules: tuple[Schedule, ...]
     blows: tuple[Blow, ...]
 
+    @property
+    def upgrades(self):
+        return self.schedules[0].upgraded
+
+    @classmethod
+    def all_of(cls, seeds, size, *, servers):
+        """The schedules of a batch begin on the same workers."""
+        rows = [list(row) for _, row in groupby(seeds, _is_upgraded)]
+        return [
+            cls.of(row[first : first + size], servers=servers) for row in rows for first in range(0, len(row), size)
+        ]
+
     @classmethod
     def of(cls, seeds, *, servers):
         """Its blows are each fault of a worker, one more, and with `servers` a restart."""
-        dice = random.Random(f"wave {seeds[0]}")
+        dice = random.Random(f"batch {seeds[0]}")
         faults = [*WORKER_FAULTS, dice.choice(WORKER_FAULTS), dice.choice(SERVER_FAULTS)]
         dice.shuffle(faults)
         longest = {"frozen worker": LONGEST_FREEZE}

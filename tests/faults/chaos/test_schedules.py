@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from tests.faults.chaos.batches import run_batches
 from tests.faults.chaos.play import Play
 from tests.faults.chaos.schedule import (
     DOINGS,
@@ -11,13 +12,12 @@ from tests.faults.chaos.schedule import (
     REQUEST_FAULTS,
     SERVER_FAULTS,
     WORKER_FAULTS,
+    Batch,
     Blow,
     Incident,
     Schedule,
-    Wave,
 )
 from tests.faults.chaos.stage import Stage
-from tests.faults.chaos.waves import run_waves
 
 
 def schedule(kind, *incidents, replicas=3, delay=0):
@@ -48,7 +48,7 @@ async def test_each_kind_of_rollout_keeps_its_promises_under_faults(stage):
     )
     blows, plays = (Blow(0, "frozen worker", 4), Blow(0, "killed worker", 0)), []
 
-    problems = await run_waves(stage, [Wave(schedules, blows)], lambda play, _: plays.append(play))
+    problems = await run_batches(stage, [Batch(schedules, blows)], lambda play, _: plays.append(play))
 
     problems += ["\n".join([str(play.schedule), play.record, *play.problems]) for play in plays if play.problems]
     assert not problems, "\n\n".join(problems)
@@ -76,11 +76,11 @@ async def test_a_rollout_that_is_bolder_than_its_schedule_is_caught(stage):
 
 
 def test_three_hundred_seeds_cover_every_fault_and_doing():
-    waves = [Wave.of(range(first, first + 20), servers=True) for first in range(0, 300, 20)]
-    incidents = [(each.kind, incident) for wave in waves for each in wave.schedules for incident in each.incidents]
+    batches = [Batch.of(range(first, first + 20), servers=True) for first in range(0, 300, 20)]
+    incidents = [(each.kind, incident) for batch in batches for each in batch.schedules for incident in each.incidents]
 
-    assert waves[0] == Wave.of(range(20), servers=True)
-    assert {blow.fault for wave in waves for blow in wave.blows} == {*WORKER_FAULTS, *SERVER_FAULTS}
+    assert batches[0] == Batch.of(range(20), servers=True)
+    assert {blow.fault for batch in batches for blow in batch.blows} == {*WORKER_FAULTS, *SERVER_FAULTS}
     assert {incident.fault for _, incident in incidents} == set(REQUEST_FAULTS)
     for kind in KINDS:
         own = [incident for each, incident in incidents if each == kind]

@@ -5,12 +5,13 @@ the next removal to it. It ends a few seconds after the resume.
 """
 
 import asyncio
+import math
 import time
 from contextlib import asynccontextmanager
 
 from steadyroll.sandbox.api import ApiError
 from steadyroll.sandbox.behaviour import STATE, STOP_SECONDS
-from tests.faults.chaos.patience import PATIENCE, insist, soon
+from tests.faults.chaos.patience import PATIENCE, insist, soon, unless
 from tests.support.recorder import state_of
 from tests.support.story import CLOSED, EVERY
 
@@ -71,7 +72,7 @@ class Upsets:
             progress = await self._person.progress()
             sts = await insist(lambda: cluster.get("statefulsets", name))
             story.note("replicas", name, 0, time.monotonic())
-            await _unless(
+            await unless(
                 {404}, lambda: cluster.api.delete(cluster.path("statefulsets", name), {"propagationPolicy": "Orphan"})
             )
             while await insist(lambda: cluster.get("statefulsets", name)):
@@ -82,9 +83,26 @@ class Upsets:
         self._person.note(f"{name} is created again")
         for window in ("deleted", "missed"):
             story.end(window, time.monotonic(), name)
-        again = {"metadata": {key: sts["metadata"][key] for key in ("name", "labels")}, "spec": sts["spec"]}
-        await _unless({409}, lambda: cluster.api.create(cluster.path("statefulsets"), again))
+        kept = {key: sts["metadata"].get(key) for key in ("name", "labels", "annotations")}
+        again = {"metadata": kept, "spec": sts["spec"]}
+        await unless({409}, lambda: cluster.api.create(cluster.path("statefulsets"), again))
         story.note("replicas", name, sts["spec"]["replicas"], time.monotonic())
+
+    async def lagging_member(self, database):
+        pod = self._dice.choice(sorted(database.pods))
+        async with self._begun_in_pause(f"{pod} lags", planned=True):
+            database.lag((pod, math.inf))
+        self._person.note(f"{pod} catches up")
+        database.catch_up(pod)
+
+    async def new_leader(self, database):
+        async with self._begun_in_pause("the members hold an election", planned=True, lasts=0):
+            database.elect()
+
+    async def closed_window(self, windows):
+        async with self._begun_in_pause("the window closes", planned=True, lasts=0):
+            await windows.close()
+        await windows.open()
 
     async def evict(self, name):
         """As a drain would, but for any disruption budget."""
@@ -93,7 +111,7 @@ class Upsets:
             if state_of(pod) != "terminating":
                 self._story.outside.add(pod["metadata"]["uid"])
             options = {"preconditions": {"uid": pod["metadata"]["uid"]}}
-            await _unless({404, 409}, lambda: self._cluster.api.delete(self._cluster.path("pods", name), options))
+            await unless({404, 409}, lambda: self._cluster.api.delete(self._cluster.path("pods", name), options))
 
     async def fail(self, pod):
         """Puts a pod in phase Failed once it is a second old, on which the controller replaces it."""
@@ -101,16 +119,16 @@ class Upsets:
         if time.monotonic() - self._seen.setdefault(uid, time.monotonic()) >= 1 and state_of(pod) == "unready":
             self._story.outside.add(uid)
             patch = {"metadata": {"uid": uid}, "status": {"phase": "Failed"}}
-            await _unless({404, 409, 422}, lambda: self._cluster.patch("pods", f"{name}/status", patch))
+            await unless({404, 409, 422}, lambda: self._cluster.patch("pods", f"{name}/status", patch))
 
     @asynccontextmanager
-    async def _begun_in_pause(self, note):
+    async def _begun_in_pause(self, note, *, planned=False, lasts=_LASTS):
         await self._person.pause()
         self._person.note(note)
         yield
         await insist(self._cluster.recorder.sync)
-        await self._person.resume()
-        await asyncio.sleep(_LASTS)
+        await self._person.resume(planned=planned)
+        await asyncio.sleep(lasts)
 
     async def _until_ready(self, name):
         """The rollout may have closed meanwhile, and the pods are judged as soon as it has."""
@@ -118,7 +136,7 @@ class Upsets:
         await soon(lambda: name in pods and state_of(pods[name]) == "ready", PATIENCE / 8)
 
     async def _annotate(self, pod, annotations):
-        await _unless({404}, lambda: self._cluster.annotate(pod, annotations, "pods"))
+        await unless({404}, lambda: self._cluster.annotate(pod, annotations, "pods"))
 
     async def _enforce(self, level):
         path = f"/api/v1/namespaces/{self._cluster.namespace}"
@@ -137,12 +155,3 @@ class Upsets:
     def _note_refused(self, revision):
         for name in self._story.owners:
             self._story.note("refused", name, revision, time.monotonic())
-
-
-async def _unless(statuses, call):
-    """Those statuses mean that the call has lost its point."""
-    try:
-        await insist(call)
-    except ApiError as error:
-        if error.status not in statuses:
-            raise

@@ -17,13 +17,14 @@ CURRENT = "orders-v2"
 class Versions:
     rests_as = "Enforcing"
 
-    def __init__(self, schedule, cluster, person, dice):
+    def __init__(self, stage, schedule, cluster, person, dice):
         self._schedule, self._cluster, self._person = schedule, cluster, person
         self._template, self._looked = None, -math.inf
         self._restarts = []  # (no sooner than, no later than)
         self._builds = 2
+        self.effects = set()
 
-    async def set_up(self):
+    async def set_up(self, stack):
         cluster, schedule, recorder = self._cluster, self._schedule, self._cluster.recorder
         # Of four pods or more, Kubernetes' default lets one be unavailable.
         versions = {"v1": 1, "v2": schedule.replicas}
@@ -43,6 +44,12 @@ class Versions:
             self._restarts.append((self._looked, time.monotonic()))
             self._person.note(f"{CURRENT} has a new template")
         self._template, self._looked = template, before
+
+    async def upgraded(self):
+        """It has no features to gain."""
+
+    async def terminated(self):
+        """Its successor may start at once."""
 
     async def meddle(self):
         """Nothing happens to these pods unasked."""
