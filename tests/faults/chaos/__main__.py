@@ -4,10 +4,10 @@ It starts a sandbox with Temporal on a file, and two workers that reach the API 
 schedule is one small rollout, with a mix of features, faults of its requests, and what a person does while they last. A
 batch of schedules also has workers killed and frozen in mid-step, and a server restarted. Seeds that end in 80 to 99
 begin on the released workers, which are upgraded midway. `tests.support.promises` judges each schedule from an
-independent record of pod events, and `turns.py` from that of a model database.
+independent record of pod events, `turns.py` from that of a model database, and `rests.py` from Temporal's.
 
 Schedules have the seeds N, N + 1 and so on. A seed fixes what is done, but not the servers' timing, so a failure may
-take several tries to show again.
+take several tries to show again. `check_judges.py` shows that the judges of the features can fail.
 """
 
 import argparse
@@ -26,6 +26,7 @@ from tests.faults.chaos.schedule import (
     DOINGS,
     FEATURE_DOINGS,
     HOOK_FAULTS,
+    LONG_WAITS,
     REQUEST_FAULTS,
     SERVER_FAULTS,
     WORKER_FAULTS,
@@ -64,7 +65,7 @@ async def main(seeds, at_once, folder, verbose):
     async with Sandbox.attach(Path(folder)) if folder else own as sandbox, Stage.create(sandbox) as stage:
         problems = await run_batches(stage, batches, report)
 
-    doings = dict.fromkeys(doing for each in (*DOINGS.values(), FEATURE_DOINGS) for doing in each)
+    doings = dict.fromkeys(doing for each in (*DOINGS.values(), FEATURE_DOINGS, LONG_WAITS) for doing in each)
     for title, names in (("Faults that hit", FAULTS), ("People", doings)):
         print(f"\n{title}", *(f"{stage.hits[name]:6}  {name}" for name in names), sep="\n")
     had = Counter(name for play in played for name in play.schedule.feature_names)

@@ -16,6 +16,8 @@ FEATURES = {
     "closed window": "the rollout waited for it",
     "waves": "a wave soaked, and the next was approved",
     "rollback of waves": "an earlier wave was undone",
+    "long wait": "the rollout came to rest",
+    "stuck pod": "a pod was in flight all through a long wait",
     "upgrade": "the rollout was open, and had removed a pod",
 }
 

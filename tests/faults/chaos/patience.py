@@ -7,8 +7,8 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from steadyroll.sandbox.api import FAILURES, ApiError
 
-# Several removals in a row may each go unanswered for 45 s, on a loaded machine. And a rollout that was at rest when its
-# worker died goes on only after a heartbeat timeout of 90 s. Only a failure spends it all.
+# Several removals in a row may each go unanswered for 45 s, on a loaded machine. And a rollout that was at rest when
+# its worker died goes on only after 90 s. Only a failure spends it all. `rests.py` holds failover to tighter bounds.
 PATIENCE = 240 + 90
 
 

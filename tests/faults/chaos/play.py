@@ -38,10 +38,10 @@ class Play:
         # A client of its own, since each namespace's watch keeps one of a client's 100 connections.
         async with Sandbox.attach(self._stage.sandbox.folder) as sandbox:
             stack = AsyncExitStack()
-            self._cluster = await stack.enter_async_context(Cluster.create(sandbox))
-            self.person = Person(self._stage, self._cluster.namespace, self._dice)
+            self.cluster = await stack.enter_async_context(Cluster.create(sandbox))
+            self.person = Person(self._stage, self.cluster.namespace, self._dice)
             world = {"versions": Versions, "waves": Waves}.get(self.schedule.kind, Sets)
-            self._world = world(self._stage, self.schedule, self._cluster, self.person, self._dice)
+            self._world = world(self._stage, self.schedule, self.cluster, self.person, self._dice)
             try:
                 await self._world.set_up(stack)
                 self.is_set_up.set()
@@ -102,7 +102,7 @@ class Play:
 
     async def _stage_incident(self, incident):
         person = self.person
-        rule = set_fault(self._stage.proxy, self.schedule, self._cluster.namespace, incident)
+        rule = set_fault(self._stage.proxy, self.schedule, self.cluster.namespace, incident)
         person.note(f"{incident.fault} is set")
         if not person.runs:
             await person.start()
@@ -186,12 +186,12 @@ class Play:
             await self._world.meddle()
 
     def _removals(self):
-        recorder = self._cluster.recorder
+        recorder = self.cluster.recorder
         return len(recorder.by_uid) - sum(state_of(pod) != "terminating" for pod in recorder.pods.values())
 
     def _record(self):
         """All that happened, by the clock that the auditor's messages use."""
-        events = [(e.at, f"    {e.pod} {e.uid[:8]} {e.state}") for e in self._cluster.recorder.events]
+        events = [(e.at, f"    {e.pod} {e.uid[:8]} {e.state}") for e in self.cluster.recorder.events]
         began = min((at for at, _ in events), default=0)
         blows = [(at, f"** {text}") for at, text in self._stage.notes if at > began]
         lines = sorted([*events, *blows, *self.person.notes], key=lambda line: line[0])

@@ -46,6 +46,8 @@ DOINGS = {
 }
 # These come on top, in the kinds that have features and no rollback.
 FEATURE_DOINGS = ("lagging member", "new leader", "closed window")
+# Each lasts until the rollout rests, which it must not with a stuck pod.
+LONG_WAITS = ("long pause", "spent disruption budget", "long unready pod", "stuck pod")
 
 # These roll a bad image. In the second a drain puts it below the partition; in the third its pods keep failing.
 ROLLBACKS = ("rollback", "partition", "churn")
@@ -98,7 +100,7 @@ class Schedule:
         )
         replicas = dice.choice((2, 2, 3)) if kind in ("group", "waves") else 4
         features = Features.of(kind, replicas, dice, upgraded=upgraded)
-        return cls(
+        schedule = cls(
             seed,
             kind,
             replicas,
@@ -111,17 +113,29 @@ class Schedule:
             features=features,
             upgraded=upgraded,
         )
+        return _with_long_wait(schedule, dice)
 
     @property
     def feature_names(self):
-        closes = any("closed window" in incident.doings for incident in self.incidents)
-        more = {"closed window": closes, "waves": self.kind == "waves", "upgrade": self.upgraded}
+        doings = {doing for incident in self.incidents for doing in incident.doings}
+        more = {name: name in doings for name in ("closed window", "stuck pod")}
+        more["long wait"] = doings & set(LONG_WAITS) - {"stuck pod"}
+        more |= {"waves": self.kind == "waves", "upgrade": self.upgraded}
         return self.features.names | {name for name, given in more.items() if given}
 
 
 def _is_upgraded(seed):
     """Twenty in a row of each hundred, so that they make a batch."""
     return seed % 100 >= 80
+
+
+def _with_long_wait(schedule, dice):
+    """It comes first, so that nothing else holds the rollout up."""
+    if schedule.kind not in ("plain", "group", "takeover", "waves") or dice.random() >= 0.2:
+        return schedule
+    doing = dice.choice(LONG_WAITS)
+    incidents = (Incident(0, "delayed removal", 1, (doing,)), *schedule.incidents)
+    return replace(schedule, incidents=incidents, removal="evict" if "budget" in doing else schedule.removal)
 
 
 def _with_features(incident, kind, features, dice):

@@ -9,6 +9,7 @@ from steadyroll.sandbox.api import ApiError
 from steadyroll.sandbox.behaviour import ZONE_LABEL
 from tests.faults.chaos.database import Database
 from tests.faults.chaos.patience import insist
+from tests.faults.chaos.rests import Rests
 from tests.faults.chaos.schedule import ROLLBACKS
 from tests.faults.chaos.turns import Turns, left_drained
 from tests.faults.chaos.upsets import Upsets
@@ -75,6 +76,7 @@ class Sets:
         self.windows = Windows(
             features.window, self._input_of(first), self._person, self._dice, self._workflow_of(first)
         )
+        self._rests = Rests(self._stage, cluster, self._person, self._workflow_of(first))
         if schedule.kind == "created":
             # Under OrderedReady, Kubernetes now recreates no pod above it.
             await cluster.drain("cache-0")
@@ -179,6 +181,16 @@ class Sets:
                 await self._upsets.new_leader(self._database)
             case "closed window":
                 await self._upsets.closed_window(self.windows)
+            case "long pause":
+                await self._person.pause()
+                await self._rests.sit_out(self._person.resume)
+            case "spent disruption budget":
+                budget = self._schedule.disruption_budget
+                await self._upsets.spent_disruption_budget(self._names[0], budget, self._rests)
+            case "long unready pod":
+                await self._upsets.long_unready_pod(self._names[0], self._rests)
+            case "stuck pod":
+                await self._upsets.stuck_pod(self._rests)
 
     async def way_out(self, progress):
         """Does what a rollout that is `Deferred` or closed asks for. False if it asks for nothing."""
@@ -233,7 +245,8 @@ class Sets:
         story.may_end_as = ("RolledBack",) if self._rolls_back and "undo" not in self._person.spec else ("Completed",)
         if kind in ROLLBACKS and any("reset" in each.doings for each in self._schedule.incidents):
             story.may_end_as += ("Completed",)
-        found = self._broken(events, progress)
+        found = [*self._broken(events, progress), *self._rests.problems]
+        self.effects |= self._rests.effects
         if len(images := await self._images()) > 1 or (images == {OLD}) != self._rolls_back:
             found.append(f"ending: the templates and the pods have the images {sorted(images)}.")
         sets = await insist(lambda: cluster.list("statefulsets"))

@@ -5,10 +5,14 @@ import asyncio
 import pytest
 
 from tests.faults.chaos.batches import run_batches
+from tests.faults.chaos.features import FEATURES, Features
 from tests.faults.chaos.play import Play
 from tests.faults.chaos.schedule import (
     DOINGS,
+    FEATURE_DOINGS,
+    HOOK_FAULTS,
     KINDS,
+    LONG_WAITS,
     REQUEST_FAULTS,
     SERVER_FAULTS,
     WORKER_FAULTS,
@@ -20,13 +24,24 @@ from tests.faults.chaos.schedule import (
 from tests.faults.chaos.stage import Stage
 
 
-def schedule(kind, *incidents, replicas=3, delay=0):
+def schedule(kind, *incidents, replicas=3, delay=0, **features):
     policy = "OrderedReady" if kind == "created" else "Parallel"
-    return Schedule(0, kind, replicas, budget=1, delay=delay, removal="evict", policy=policy, incidents=incidents)
+    return Schedule(0, kind, replicas, 1, delay, "evict", policy, incidents, features=Features(**features))
 
 
 def at_the_start(fault, *doings):
     return Incident(0, fault, 1, doings)
+
+
+async def broken_promises(stage, schedule, change):
+    """`await change(play)` makes the rollout differ from the schedule by which it is judged."""
+    play, curtain = Play(stage, schedule), asyncio.Event()
+    playing = asyncio.create_task(play.run(curtain))
+    await play.is_set_up.wait()
+    await change(play)
+    curtain.set()
+    await playing
+    return {problem.partition(":")[0] for problem in play.problems}
 
 
 @pytest.fixture
@@ -35,11 +50,11 @@ async def stage(sandbox):
         yield stage
 
 
-async def test_each_kind_of_rollout_keeps_its_promises_under_faults(stage):
+async def test_rollouts_keep_their_promises_under_faults(stage):
     schedules = (
         schedule("plain", at_the_start("lost reply to a removal", "maintenance"), delay=1),
         schedule("group", at_the_start("delayed removal", "deleted set", "terminate"), replicas=2),
-        schedule("takeover", at_the_start("delayed removal", "pause")),
+        schedule("takeover", at_the_start("delayed removal", "pause"), checks=True, hooks=True, zones=True),
         schedule("created", at_the_start("lost reply to a removal", "cancel")),
         schedule("rollback", at_the_start("HTML 502", "reset")),
         schedule("partition", at_the_start("429")),
@@ -52,36 +67,36 @@ async def test_each_kind_of_rollout_keeps_its_promises_under_faults(stage):
 
     problems += ["\n".join([str(play.schedule), play.record, *play.problems]) for play in plays if play.problems]
     assert not problems, "\n\n".join(problems)
-    assert len(plays) == len(KINDS)
+    # A rollout in waves is slow, so only `make chaos` has it.
+    assert {play.schedule.kind for play in plays} == set(KINDS) - {"waves"}
     assert all(play.removals for play in plays)
     assert set(stage.hits) >= {"frozen worker", "lost reply to a removal", "delayed removal", "lost reply to a write"}
 
 
 async def test_a_rollout_that_is_bolder_than_its_schedule_is_caught(stage):
-    async def broken_promises(schedule, **bolder):
-        play, curtain = Play(stage, schedule), asyncio.Event()
-        playing = asyncio.create_task(play.run(curtain))
-        await play.is_set_up.wait()
-        play.person.spec |= bolder
-        curtain.set()
-        await playing
-        return {problem.partition(":")[0] for problem in play.problems}
+    def given(**bolder):
+        async def change(play):
+            play.person.spec |= bolder
+
+        return change
 
     of_set, of_versions = await asyncio.gather(
-        broken_promises(schedule("plain", delay=3600), maxUnavailable=3, delay=0),
-        broken_promises(schedule("versions", replicas=4), maxUnavailablePerVersion=4),
+        broken_promises(stage, schedule("plain", delay=3600), given(maxUnavailable=3, delay=0)),
+        broken_promises(stage, schedule("versions", replicas=4), given(maxUnavailablePerVersion=4)),
     )
     assert of_set == {"budget", "delay"}
     assert of_versions == {"budget"}
 
 
-def test_three_hundred_seeds_cover_every_fault_and_doing():
-    batches = [Batch.of(range(first, first + 20), servers=True) for first in range(0, 300, 20)]
+def test_three_hundred_seeds_cover_every_fault_feature_and_doing():
+    batches = Batch.all_of(range(300), 20, servers=True)
     incidents = [(each.kind, incident) for batch in batches for each in batch.schedules for incident in each.incidents]
 
     assert batches[0] == Batch.of(range(20), servers=True)
     assert {blow.fault for batch in batches for blow in batch.blows} == {*WORKER_FAULTS, *SERVER_FAULTS}
-    assert {incident.fault for _, incident in incidents} == set(REQUEST_FAULTS)
+    assert {incident.fault for _, incident in incidents} == {*REQUEST_FAULTS, *HOOK_FAULTS}
+    assert {name for batch in batches for each in batch.schedules for name in each.feature_names} == set(FEATURES)
+    assert {doing for _, incident in incidents for doing in incident.doings} >= {*FEATURE_DOINGS, *LONG_WAITS}
     for kind in KINDS:
         own = [incident for each, incident in incidents if each == kind]
-        assert {doing for incident in own for doing in incident.doings} == set(DOINGS[kind])
+        assert {doing for incident in own for doing in incident.doings} >= set(DOINGS[kind])

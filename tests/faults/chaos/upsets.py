@@ -8,6 +8,7 @@ import asyncio
 import math
 import time
 from contextlib import asynccontextmanager
+from functools import partial
 
 from steadyroll.sandbox.api import ApiError
 from steadyroll.sandbox.behaviour import STATE, STOP_SECONDS
@@ -103,6 +104,42 @@ class Upsets:
         async with self._begun_in_pause("the window closes", planned=True, lasts=0):
             await windows.close()
         await windows.open()
+
+    async def spent_disruption_budget(self, name, budget, rests):
+        """`budget` is what the set's PodDisruptionBudget allows otherwise, or 0 if it has none."""
+        cluster, plural = self._cluster, "poddisruptionbudgets"
+
+        async def allow(pods):
+            self._person.note(f"the PodDisruptionBudget of {name} allows {pods}")
+            await insist(lambda: cluster.patch(plural, name, {"spec": {"maxUnavailable": pods}}))
+
+        if not budget:
+            await unless({409}, lambda: cluster.make_pdb(name, maxUnavailable=0))
+        await allow(0)
+        await rests.sit_out(lambda: allow(budget or "100%"))
+
+    async def long_unready_pod(self, name, rests):
+        """The newest pod, since one that is outdated would be repaired."""
+        recorder = self._cluster.recorder
+        async with self._begun_in_pause(f"the newest pod of {name} turns unready", lasts=0):
+            pod = next(each.pod for each in reversed(recorder.events) if each.owner == name)
+            await self._until_ready(pod)
+            await self._annotate(pod, {STATE: "unready"})
+            await soon(lambda: pod in recorder.pods and state_of(recorder.pods[pod]) == "unready", _LASTS)
+        await rests.sit_out(lambda: self._annotate(pod, {STATE: None}))
+
+    async def stuck_pod(self, rests):
+        """A finalizer keeps the next pod that is removed."""
+        cluster = self._cluster
+        names = list(cluster.recorder.pods)
+
+        async def keep(finalizers):
+            self._person.note(f"the pods have the finalizers {finalizers}")
+            for name in names:
+                await unless({404, 422}, partial(cluster.patch, "pods", name, {"metadata": {"finalizers": finalizers}}))
+
+        await keep(["example.com/keep"])
+        await rests.sit_out(lambda: keep(None))
 
     async def evict(self, name):
         """As a drain would, but for any disruption budget."""
