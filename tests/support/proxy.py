@@ -17,7 +17,7 @@ from steadyroll.sandbox.api import Access
 from steadyroll.sandbox.process import LOOPBACK, free_port, temporary_folder
 from tests.support.waiting import until
 
-_TO_A_POD = re.compile(r"/api/v1/namespaces/([^/]+)/pods/https?:([^:/]+):\d+/proxy/(.*)")
+_TO_A_POD = re.compile(r"/api/v1/namespaces/([^/]+)/pods/https?%3A([^%/]+)%3A\d+/proxy/(.*)")
 
 
 @dataclass

@@ -117,7 +117,7 @@ class Play:
             await fault
             await asyncio.sleep(1)  # for a removal that is wrongly on its way
 
-        aimed_at = re.search(r"/pods/(?:http:)?([^/?:]+)", rule.hits[0].path) if rule.hits else None
+        aimed_at = re.search(r"/pods/(?:http%3A)?([^/?%]+)", rule.hits[0].path) if rule.hits else None
         for doing in incident.doings:
             self._stage.hits[doing] += 1
             await self._do(doing, aimed_at and aimed_at[1], fault_is_over)
