@@ -158,7 +158,7 @@ class Person:
         handle = self._stage.temporal.get_workflow_handle(workflow_id or self._id)
         if not (history := await unless_closed(handle.fetch_history)):
             return []  # a target whose wave never came
-        replayer = new_replayer()
+        replayer = new_replayer(self._stage.task_queue)
         if not (failure := (await replayer.replay_workflow(history, raise_on_replay_failure=False)).replay_failure):
             return []
         with tempfile.NamedTemporaryFile("w", prefix="history-", suffix=".json", delete=False) as file:
