@@ -17,6 +17,10 @@ def at_removal(do, arg=None, after=0, nth=1):
 LATE = at_removal("land_late", 8)
 
 FOUND = {
+    "a removal is not tried again while Kubernetes cannot create a higher pod": (
+        Setup(replicas=2, ordered=True, may_create=False, stop=0.05, maintenance=("a-1",), sick=("a-1",)),
+        (LATE, at_removal("refuse", "v2"), at_removal("evict", "a-1", after=0.05)),
+    ),
     "a reset run is not paused while the former run's removal may land": (
         Setup(),
         (LATE, at_removal("pause"), at_removal("reset", 3, after=1)),

@@ -30,8 +30,8 @@ _SLOW, _VERY_SLOW = timedelta(seconds=3), timedelta(seconds=10)
 
 
 def is_missing(owner: SetView, replica: Replica) -> bool:
-    """It has no pod, though nothing keeps Kubernetes from creating one."""
-    return replica.pod is None and not owner.blockers(replica)
+    """It has no pod, though nothing keeps Kubernetes from creating one. A removal that has not landed does not."""
+    return replica.pod is None and all(each.available for each in owner.blockers(replica))
 
 
 def is_late(view: View, replica: Replica) -> bool:
