@@ -42,8 +42,10 @@ def features(schedule, counts):
     others = {
         **having("step_down", "set_delay", "pause_after_zone", "last", "unlabelled", "disruption_budget"),
         "a pod that changed zone": counts["pods that changed zone"],
+        "a wait at rest": counts["waits at rest"],
+        "a failover at rest": counts["waits that failed over at rest"],
         "scaling": made("scale"),
-        "an outside eviction": made("evict"),
+        "a drain or another outside eviction": made("evict"),
         "a crash or a freeze": made("crash", "freeze"),
         "a database, zones, only and windows in one cluster": any(
             each.leader and each.checks and each.hooks and each.zones and each.only and each.windows for each in setups

@@ -4,14 +4,22 @@ That each rollout ends is the auditor's promise. But people help it there, and s
 """
 
 import math
+from collections import Counter
 
+from steadyroll.model import keys
 from tests.support.promises import Broken
 
 # An idle rollout notices a change or a timeout up to 5 s late, and its watch may lag.
 _NOTICES_WITHIN = 8
 # After a fault, a removal that got no reply holds its slot for up to 45 s.
 RECOVERS_WITHIN = 50
+# How long a wait may stay with a dead or frozen worker: while a pod is being replaced, and otherwise.
+_FAILOVER, FAILOVER_AT_REST = 10, 90
 _WAITS_FOR_A_POD = ("WaitingForPod", "PodUnavailable", "OtherSetUnavailable")
+
+
+def _is_braked(sts):
+    return sts.annotations.get(keys.PAUSED) == "true"
 
 
 class Liveness:
@@ -19,10 +27,12 @@ class Liveness:
         self.world, self.setup, self.cluster, self.story = world, world.setup, world.cluster, world.story
         self.faulty_until, self.broken = -math.inf, []
         self._complaint, self._since = None, 0
+        # By each wait whose worker does not run, the seconds for which another worker could have had it.
+        self._stranded = Counter()
 
     def watch(self):
         """Once a second."""
-        now, complaint = self.world.loop.now, self._needless_wait()
+        now, complaint = self.world.loop.now, None if self._awaits_failover() else self._needless_wait()
         # With quick pods and a lagging watch, each sample may fall between two removals.
         went = any(each.state == "terminating" and each.at > self._since for each in self.cluster.events[-20:])
         if complaint != self._complaint or went:
@@ -32,6 +42,34 @@ class Liveness:
             self.broken.append(Broken("goes on", f"From {self._since:.3f} to {now:.3f} {complaint}."))
         else:
             self.world.loop.after(1, self.watch)
+
+    def _awaits_failover(self):
+        world = self.world
+        waits = [each for each in world.temporal.waits if each.wanted and not each.worker.running]
+        for wait in waits if world.temporal.has_worker and world.loop.now >= world.server.down_until else ():
+            self._stranded[wait] += 1
+            seconds, pods = self._stranded[wait] - 2, self._in_flight(wait)
+            world.counts["waits that failed over at rest"] += seconds == _FAILOVER
+            if seconds == (_FAILOVER if pods else FAILOVER_AT_REST):
+                said = f"At {world.loop.now:.3f} no worker had watched for {seconds} s, with {pods} being replaced."
+                self.broken.append(Broken("failover", said))
+        return bool(waits)
+
+    def _in_flight(self, wait):
+        """The pods that its rollout has removed, and that are neither back, overdue nor excused."""
+        cluster, now, removed = self.cluster, self.world.loop.now, {}
+        for each in cluster.events:
+            if each.state == "terminating" and cluster.restrictions.rollouts.get(each.uid) is wait.rollout:
+                removed[each.pod] = each.at
+            elif each.state == "ready":
+                removed.pop(each.pod, None)
+        return [
+            pod
+            for pod, at in removed.items()
+            if now < at + self.setup.ready_timeout
+            and int(pod[2:]) < min(self.story.values("replicas", pod[0], at, now))
+            and not self.story.during("maintenance", pod, at, now)
+        ]
 
     def _needless_wait(self):
         operator, now = self.world.operator, self.world.loop.now
@@ -46,6 +84,11 @@ class Liveness:
             if progress.phase != "Rolling":
                 return f"the rollout was {progress.phase} while it waited for a window"
             return "the rollout waited for a window that did not hold it" if self._is_open(rollout) else None
+        if progress.reason == "PausedByAnnotation" and not any(map(_is_braked, self.cluster.sets.values())):
+            return "the rollout was paused by an annotation that no set had"
+        if progress.reason.endswith("DisruptionBudget"):
+            self.world.counts["seconds judged: waiting for a disruption budget"] += 1
+            return None if self._busy() else "the rollout waited for a disruption budget that had room"
         if progress.phase == "Stalled" and rollout.windows and not self._busy():
             return "the rollout was Stalled, though every pod was available"
         if progress.reason in _WAITS_FOR_A_POD and rollout.may_begin(now, now):

@@ -55,6 +55,8 @@ class Members(Membership):
             decided = max(attempt.activity.planned, self.loop.now - _ANSWER_HOLDS)
             call = Call(HOOKS[verb], name, pod.uid, attempt.rollout, decided, self.loop.now)
             self.cluster.restrictions.calls.append(call)
+            if verb == "resign":
+                self._judge_step_down(call)
         if verb in self.ignored_until:
             self.world.say(f"  {attempt.activity.run.id}: {path} on {name}")
             self.world.counts[f"call {verb}"] += 1
@@ -64,7 +66,9 @@ class Members(Membership):
         changed = (self.leader, pod)
         super()._lead(pod)
         self.world.say(f"    {pod.name if pod else 'nobody'} leads")
-        self.cluster.restrictions.leaders.append((self.loop.now, pod and pod.name))
+        # The first has always led, and one that is removed still leads at that moment.
+        since = self.loop.now + 1e-6 if self.loop.now else -math.inf
+        self.cluster.restrictions.leaders.append((since, pod and pod.name))
         for each in filter(None, changed):
             each.leads = each is pod
             if each.state != "gone":
@@ -120,6 +124,24 @@ class Members(Membership):
             excused = self.world.story.during("maintenance", pod.name, asked, self.loop.now) or not pod.owner_uid
             if ready and not excused and self._lags(pod, asked, self.loop.now):
                 self._note("checks", f"The turn of {going.name} began while {pod.name} failed its check")
+
+    def _judge_step_down(self, call):
+        """The auditor cannot see that a leader went too soon, since it has ceased to lead by its removal."""
+        story, during = self.world.story, (call.decided, call.at)
+        for pod in self.cluster.pods.values():
+            name = pod.owner.name
+            if (
+                pod.name != call.pod
+                and pod.owner_uid
+                and pod.state == "ready"
+                and pod.transition < call.decided
+                and pod.image not in story.values("target", name, *during)
+                and max(story.values("partition", name, -math.inf, call.at)) <= pod.ordinal
+                and pod.ordinal < min(story.values("replicas", name, *during))
+                and call.rollout.chooses(pod.name)
+                and not story.during("maintenance", pod.name, *during)
+            ):
+                self._note("leader last", f"{call.pod} was asked to step down before {pod.name} was replaced")
 
     def _unseen_for(self):
         """A pod that the rollout has not seen Ready is not asked, and counts as down."""

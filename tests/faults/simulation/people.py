@@ -7,7 +7,6 @@ from tests.faults.simulation import policy
 from tests.support.restrictions import Rollout
 from tests.support.story import Ending
 
-_READY_TIMEOUT = 12
 # The pauses that a rollout comes to by itself.
 _OWN_PAUSES = ("Checkpoint", "BadSignal")
 
@@ -19,10 +18,11 @@ class Operator:
         self.world, self.setup, self.story = world, world.setup, world.story
         self.cluster, self.temporal = world.cluster, world.temporal
         self.tuning = {"removal": self.setup.removal}
-        self.story.ready_timeout, self.story.dry_runs = _READY_TIMEOUT, self.setup.may_create
+        self.story.ready_timeout, self.story.dry_runs = self.setup.ready_timeout, self.setup.may_create
         # By pod, where its maintenance comes from; and the reasons for which the rollout was asked to pause.
         self.marks, self.brakes = {}, set()
-        self.progress, self.pause_reason = None, None
+        # `heard_at` is when the message last changed.
+        self.progress, self.pause_reason, self.heard_at = None, None, 0
         # The runs that have yet to remove a pod, and so may not have noted what existed at their start.
         self.restarting = set()
         # By its first run, what each workflow was asked.
@@ -70,6 +70,7 @@ class Operator:
         if progress.reason == "InternalError":
             self.world.errors.append(AssertionError(progress.message))
         if self.progress is None or (progress.phase, progress.message) != (self.progress.phase, self.progress.message):
+            self.heard_at = self.now
             self.world.say(f"{run.id} is {progress.phase} ({progress.reason}): {progress.message}")
         if not run.open:
             self.world.counts[f"ended {progress.phase} ({progress.reason})"] += 1
@@ -130,7 +131,7 @@ class Operator:
                 self.remove_maintenance(pod)
         marked = [pod for pod in marked if "signal" in self.marks[pod]]
         target = {"name": "a"} if self.setup.sets == 1 else {"group": "g"}
-        spec = {**target, **self.tuning, "maintenance": marked, "readyTimeout": _READY_TIMEOUT}
+        spec = {**target, **self.tuning, "maintenance": marked, "readyTimeout": self.setup.ready_timeout}
         spec |= policy.as_input(self.usable) | extra | {"order": self.setup.order} | ({"only": [*only]} if only else {})
         if "last" in spec:
             spec["last"] = [pod for pod in spec["last"] if self._has(pod)]
@@ -358,6 +359,17 @@ class Operator:
         self.cluster.sick.add(name)
         if pod := self.cluster.pods.get(name):
             self.cluster.fail_probe(pod)
+
+    def sicken_next(self, _=None):
+        """The replacement of each pod that is being removed stays unready."""
+        self.world.loop.after(0.1, self._sicken_terminating)
+
+    def _sicken_terminating(self):
+        self.cluster.sick.update(name for name, pod in self.cluster.pods.items() if pod.state == "terminating")
+
+    def heal_all(self, _=None):
+        for name in sorted(self.cluster.sick):
+            self.heal(name)
 
     def heal(self, name):
         self.cluster.sick.discard(name)

@@ -8,18 +8,22 @@ from unittest.mock import AsyncMock, patch
 
 from steadyroll.activities.context import ActivityContext
 from steadyroll.activities.statefulset import delete_pods
+from steadyroll.activities.statefulset.wait_until_ready import SetSnapshots
 from steadyroll.backends import lookups
+from steadyroll.core.rest import HEARTBEAT_TIMEOUT_AT_REST
 from steadyroll.kube import pods
 from steadyroll.kube.kinds import PODS
 from steadyroll.statefulset.ledger import Ledger
-from steadyroll.statefulset.plan import guards, planner, turn, zones
+from steadyroll.statefulset.plan import after, checkpoints, guards, planner, refusals, turn, zones
 from steadyroll.statefulset.plan.leader import wait_for_leader
 from steadyroll.statefulset.plan.lease_record import adopt
 from steadyroll.statefulset.plan.observe import zones as observed_zones
 from steadyroll.statefulset.plan.observe.scope import Member
+from steadyroll.statefulset.plan.observe.view import View
 from steadyroll.statefulset.plan.stages import remove
 from steadyroll.statefulset.plan.stages.lease import take_lease
 from steadyroll.statefulset.state import State
+from steadyroll.statefulset.steps import Remove
 from tests.faults.simulation.schedule import Move, Schedule, Setup
 
 
@@ -116,6 +120,52 @@ def _no_memory_of_zones():
     return patch.object(observed_zones, "_observed", afresh)
 
 
+def _no_before():
+    return patch.object(turn, "_drain", lambda *_: None)
+
+
+def _no_after():
+    return patch.object(after, "_runnable", lambda _: ())
+
+
+def _no_leader_last():
+    in_order = remove.pods_in_order
+
+    def by_ordinal(view, among):
+        return sorted(in_order(view, among), key=lambda replica: -replica.ordinal)
+
+    return patch.object(remove, "pods_in_order", by_ordinal)
+
+
+def _no_last():
+    return patch.object(View, "last", property(lambda _: {}))
+
+
+@contextmanager
+def _no_quick_failover():
+    def at_rest(_):
+        return HEARTBEAT_TIMEOUT_AT_REST
+
+    with (
+        patch("steadyroll.activities.wait_loop.heartbeat_timeout_when_quiet", at_rest),
+        patch("steadyroll.workflows.base.heartbeat_timeout_when_quiet", at_rest),
+    ):
+        yield
+
+
+def _no_waking():
+    return patch.object(SetSnapshots, "_on_set", lambda *_: None)
+
+
+@contextmanager
+def _no_retry_after_a_change():
+    with (
+        patch.object(planner, "repeats", lambda step, _: isinstance(step, Remove)),
+        patch.object(refusals, "_is_sure_to_be_refused", lambda *_: True),
+    ):
+        yield
+
+
 def _no_choice():
     return patch.object(Member, "chooses", lambda *_: True)
 
@@ -206,5 +256,48 @@ SAFEGUARDS = {
         partial(_no_guard, guards.window_is_closed),
         "windows",
         _schedule(Setup(windows=((0, 1), (300, 600)), starts_at=59)),
+    ),
+    "hook before a removal": Safeguard(_no_before, "before", _schedule(Setup(replicas=2, hooks=True))),
+    "hook after a removal": Safeguard(_no_after, "after", _schedule(Setup(replicas=1, hooks=True, on_stall="fail"))),
+    "leader's place at the end": Safeguard(_no_leader_last, "last", _schedule(Setup(leader="selector"))),
+    "leader's place at the end, with a step-down": Safeguard(
+        _no_leader_last, "leader last", _schedule(Setup(replicas=2, leader="action", step_down=True))
+    ),
+    "place of the pods in last": Safeguard(_no_last, "last", _schedule(Setup(last=("a-2",)))),
+    "soak between zones": Safeguard(
+        partial(_no_guard, zones.former_zone_soaks), "set delay", _schedule(Setup(replicas=2, zones=2, set_delay=4))
+    ),
+    "checkpoint after a zone": Safeguard(
+        partial(_no_guard, checkpoints.checkpoint_is_due),
+        "checkpoint",
+        _schedule(Setup(replicas=2, zones=2, pause_after_zone=True)),
+    ),
+    "quick failover while a pod is in flight": Safeguard(
+        _no_quick_failover,
+        "failover",
+        _schedule(
+            Setup(replicas=1, stop=2, ready_timeout=60, left_alone=True),
+            Move("sicken_next", at="remove"),
+            Move("crash", 0.5, at="quiet"),
+            Move("heal_all", at="quiet", after=20),
+        ),
+    ),
+    "watch that wakes a rollout at rest": Safeguard(
+        _no_waking,
+        "goes on",
+        _schedule(
+            Setup(replicas=2, left_alone=True),
+            Move("brake", "a", at="remove"),
+            Move("unbrake", "a", at="quiet", after=5),
+        ),
+    ),
+    "new try once a disruption budget changes": Safeguard(
+        _no_retry_after_a_change,
+        "goes on",
+        _schedule(
+            Setup(replicas=2, disruption_budget=1, maintenance=("a-0",), sick=("a-0",), left_alone=True),
+            Move("heal", "a-0", at="quiet"),
+            Move("cancel", at="quiet", after=15),
+        ),
     ),
 }

@@ -50,6 +50,7 @@ class Setup:
     removal: str = "evict"
     order: str = "descending"
     on_stall: str = "wait"
+    ready_timeout: float = 12
     checkpoint: int = 0
     maintenance: tuple[str, ...] = ()
     # Pods whose node is down from the start.
@@ -88,6 +89,8 @@ class Setup:
     released: bool = False
     # In waves, the one that it is a target of.
     wave: int = 0
+    # Whether people leave a waiting rollout alone for long enough that it comes to rest.
+    left_alone: bool = False
 
     @property
     def at_first(self):
@@ -104,9 +107,9 @@ class Move:
     """`do` happens `after` seconds from the `nth` time that the point `at` is reached.
 
     The points of a removal are, in order: plan, begin, read, record, confirm, remove, report. The others are start,
-    look (a wait lists pods), decide (a wait returns), the writes lease, patch and create, and call (a hook or
-    a step-down is sent). The parent of waves has start, child, soak, approval and undo, and the plan, remove and call
-    of all its clusters.
+    look (a wait lists pods), decide (a wait returns), the writes lease, patch and create, call (a hook or a
+    step-down is sent), and quiet (the rollout has said nothing new for 35 s). The parent of waves has start, child,
+    soak, approval and undo, and the plan, remove and call of all its clusters.
     """
 
     do: str
@@ -175,11 +178,35 @@ def _cluster(rng, seed):
         if rng.random() < 0.25:
             moves = [move for move in moves if move.do not in (*REQUEST_FAULTS, *FAULTS)]
         moves += _restricted_moves(rng, setup)
+    if rng.random() < 0.15:
+        setup, hold = _long_wait(rng, setup)
+        moves += hold
     # `zoneLabel` is not added midway: the auditor takes a set's zones to hold from the start.
     if not setup.zones and rng.random() < 0.35:
         setup = replace(setup, released=True)
         moves.append(_upgrade(rng, moves))
     return Schedule(setup, tuple(moves), seed)
+
+
+def _long_wait(rng, setup):
+    """Something that holds the rollout, a fault once it is quiet, and what ends the wait."""
+    pod = _pod(rng, setup.sets, setup.replicas)
+    changes, (hold, arg), release = rng.choice(
+        (
+            ({}, ("pause", None), "resume"),
+            ({}, ("brake", pod[0]), "unbrake"),
+            ({}, ("sicken", pod), "heal"),
+            ({"disruption_budget": 1, "budget": 2, "removal": "evict"}, ("sicken", pod), "heal"),
+            # The pod is in flight all the while, so the rollout must not rest.
+            ({"stop": 2, "ready_timeout": 60}, ("sicken_next", None), "heal_all"),
+        )
+    )
+    moves = [Move(hold, arg, "start" if hold == "sicken" else "remove")]
+    if rng.random() < 0.7:
+        moves.append(Move(rng.choice(("crash", "crash", *FAULTS)), rng.choice((0.5, 4, 28)), "quiet"))
+    if rng.random() < 0.3:
+        moves += [Move(do, each, "quiet", after=1) for do, each in _deed(rng, setup)]
+    return replace(setup, left_alone=True, **changes), [*moves, Move(release, arg, "quiet", after=rng.choice((2, 14)))]
 
 
 def _upgrade(rng, moves):

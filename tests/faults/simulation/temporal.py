@@ -74,6 +74,12 @@ class Temporal:
     def has_worker(self):
         return any(worker.running and worker.code is self.code for worker in self.workers)
 
+    @property
+    def waits(self):
+        """The latest attempt of each open run's wait."""
+        activities = (each for run in self.runs if run.open for each in run.activities.values() if each.open)
+        return [each.attempt for each in activities if each.name == "wait_until_ready" and each.attempt]
+
     def _later(self, delay, callback, *args, needs_worker=False):
         def due():
             if self.loop.now < self.server.down_until:
@@ -206,6 +212,7 @@ class Temporal:
             return
         worker = self.world.random.choice([worker for worker in self.workers if worker.running])
         attempt = activity.attempt = Attempt(activity, worker, self.loop.now, self.loop.now)
+        self.world.counts["waits at rest"] += activity.options["heartbeat_timeout"].total_seconds() > 60
         context = contextvars.Context()
         context.run(PROCESS.set, worker)
         context.run(ATTEMPT.set, attempt)

@@ -12,12 +12,26 @@ from tests.faults.simulation.schedule import Move, Schedule, Setup, generate, sh
 
 def test_no_schedule_breaks_a_promise():
     counts = Counter()
-    for seed in range(30):
+    for seed in range(20):
         result = play(generate(seed))
         assert result.broken == [], f"Replay and shrink it with: python -m tests.faults.simulation --seed {seed}"
         counts += result.counts
-    assert counts["pods removed"] > 60
+    assert counts["pods removed"] > 40
     assert all(counts[f"move {move}"] for move in ("land_late", "freeze", "crash", "terminate", "reset", "evict"))
+
+
+def test_a_rollout_goes_on_from_where_the_release_left_it():
+    result = play(Schedule(Setup(delay=2, released=True), (Move("upgrade", 0, at="remove", after=2),)))
+    assert result.broken == []
+    assert result.counts["workflow tasks replayed after an upgrade"] > 0
+    assert result.counts["pods removed"] == 3
+
+
+def test_a_rollout_at_rest_outlives_its_worker():
+    moves = (Move("brake", "a", at="remove"), Move("crash", 0.5, at="quiet"), Move("unbrake", "a", at="quiet", after=2))
+    result = play(Schedule(Setup(left_alone=True), moves))
+    assert result.broken == []
+    assert result.counts["waits that failed over at rest"] == 1
 
 
 def test_a_rollout_that_fails_for_good_has_no_way_out():

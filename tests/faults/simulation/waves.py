@@ -16,6 +16,9 @@ from tests.support.story import COMPLETE
 
 # How long the parent may take to go on by itself, once no child is open and its faults are over.
 _PATIENCE = 120
+# How long a pause may take to reach the children, unless one of these faults holds it up.
+_PASSES_ON = 3
+_STOPPAGES = ("crash", "freeze", "temporal_down")
 # After these, no rollback can be held to the state of a cluster.
 _MEDDLING = ("edit", "start", "reset", "delete_set", "orphan_set", "revert_strategy")
 
@@ -58,6 +61,8 @@ class Parent(Site):
         self.children, self.progress = [], None
         # When it reported a closed phase, and by cluster, each time in which it reported a pause.
         self.closed_at, self.pauses = math.inf, {world: [] for world in self.worlds}
+        # Likewise each time in which a pause was asked for.
+        self.asked_to_pause = {world: [] for world in self.worlds}
         # The clusters that were resumed by their own target since the last pause.
         self.resumed, self.pausing = set(), False
         # The approvals that no worker has seen yet, and by wave, when one was seen.
@@ -160,6 +165,8 @@ class Parent(Site):
         """A payload that makes no sense pauses it too."""
         self.pausing = True
         self.resumed.clear()
+        for pauses in self.asked_to_pause.values() if self.open_runs else ():
+            pauses.append([self.loop.now, math.inf])
         self._send("signal", "pause", (payload,))
 
     def resume(self, _=None):
@@ -170,7 +177,7 @@ class Parent(Site):
 
     def lifted_in(self, world):
         self.resumed.add(world)
-        for pause in self.pauses[world][-1:]:
+        for pause in (*self.pauses[world], *self.asked_to_pause[world]):
             pause[1] = min(pause[1], self.loop.now)
 
     def approve(self, wave):
@@ -192,6 +199,7 @@ class Parent(Site):
             "soak": self._soak(),
             "approval": self._approval(),
             "waves paused": self._paused(),
+            "pause passed on": self._passed_on(),
             "waves closed": self._closed(),
             "undo order": self._undo_order(),
             "waves rolled back": self.left_over,
@@ -246,6 +254,17 @@ class Parent(Site):
             for start, end in self.pauses[child.world]:
                 if start < at < end:
                     yield f"{act} at {at:.3f}, though the waves were reported as paused since {start:.3f}."
+
+    def _passed_on(self):
+        """Also from the request, so that a parent cannot escape by never reporting its pause."""
+        if any(move.do in _STOPPAGES for site in (self, *self.worlds) for move in site.moves):
+            return
+        for child, act, at in self._removals():
+            decided = child.world.story.decided
+            planned = max(decided.get(each.uid, 0) for each in child.world.cluster.events if each.at == at)
+            for start, end in self.asked_to_pause[child.world]:
+                if start + _PASSES_ON < planned < min(end, self.closed_at):
+                    yield f"{act} at {at:.3f}, though the waves were asked to pause at {start:.3f}."
 
     def _closed(self):
         for _, act, at in self._removals():

@@ -5,7 +5,7 @@ from itertools import pairwise
 from tests.faults.simulation.advice import Follower
 from tests.faults.simulation.clock import date
 from tests.faults.simulation.cluster import REFUSAL, Cluster
-from tests.faults.simulation.liveness import RECOVERS_WITHIN, Liveness
+from tests.faults.simulation.liveness import FAILOVER_AT_REST, RECOVERS_WITHIN, Liveness
 from tests.faults.simulation.members import Members
 from tests.faults.simulation.network import LANDS_WITHIN
 from tests.faults.simulation.people import Operator
@@ -17,6 +17,8 @@ from tests.support.story import COMPLETE, Ending, Story
 
 # How long a rollout has to end once the faults are over.
 _PATIENCE = 200
+# A little longer than a rollout takes to come to rest.
+_QUIET = 35
 _OF_MEMBERS = ("elect", "lag", "ignore")
 
 
@@ -33,6 +35,8 @@ class World(Site):
         # When each step that wrote the Lease was scheduled, in the order of the writes.
         self.lease_writers = []
         self.api_down_until, self.stale_until = 0, {}
+        # The UIDs of the pods that a worker of the release removed.
+        self._removed_by_release = set()
 
     def script(self):
         for _ in range(self.setup.workers):
@@ -61,11 +65,22 @@ class World(Site):
         horizon = self.loop.now + HORIZON
         while self.loop.now < self.troubled_until or (self.loop.now < horizon and self._is_busy()):
             yield 1
+        if self.setup.left_alone:
+            yield from self._leave_alone()
         self.armed = False
         if self.temporal.code is not TODAY and self.operator.open_runs:
             self._upgrade_now()
         self.operator.note_waiting()
         yield from self._see_through()
+
+    def _leave_alone(self):
+        end = self.loop.now + 2 * _QUIET
+        while self.operator.open_runs and self.loop.now < end and not self.reached["quiet"]:
+            if self.loop.now > self.operator.heard_at + _QUIET:
+                self.reach("quiet")
+            yield 1
+        while self.loop.now < self.troubled_until:
+            yield 1
 
     def finish(self):
         """Whatever came of it, a plain rollout must be able to finish the job. Late requests have their time."""
@@ -96,7 +111,7 @@ class World(Site):
 
     def _see_through(self):
         # It may also have to wait for each window that opens soon.
-        end = self.loop.now + _PATIENCE + 60 * len(self.setup.windows)
+        end = self.loop.now + _PATIENCE + 60 * len(self.setup.windows) + FAILOVER_AT_REST * self.setup.left_alone
         before, follower = None, Follower(self.operator)
         while self.operator.open_runs and self.loop.now < end:
             # Of two open rollouts neither is heard, and both may be blocked before they ask for the Lease.
@@ -124,7 +139,7 @@ class World(Site):
         ]
         restrictions = self.cluster.restrictions
         found = [*overwritten, *self.members.verdict(), *self.liveness.broken]
-        found += broken(self.cluster.events, story, restrictions)
+        found += self._not_the_releases(broken(self.cluster.events, story, restrictions))
         pods = [
             (each.at, f"    {each.pod} ({story.revisions[each.uid]}) is {each.state}") for each in self.cluster.events
         ]
@@ -136,6 +151,15 @@ class World(Site):
         )
         self.log += [line for line in pods if line[0]]
         return found
+
+    def _not_the_releases(self, found):
+        """The release has bugs that have been fixed since. Its removals still bind those that today's code makes."""
+        going = (each for each in self.cluster.events if each.state == "terminating")
+        own = tuple(f"{each.pod} went at {each.at:.3f}" for each in going if each.uid in self._removed_by_release)
+        self.counts.update(
+            f"a worker of the release broke {each.promise}" for each in found if each.detail.startswith(own)
+        )
+        return [each for each in found if not each.detail.startswith(own)]
 
     def reach(self, point):
         if self.parent:
@@ -167,6 +191,8 @@ class World(Site):
             self.lease_writers.append(attempt.activity.scheduled)
         if point == "remove" and (uid := answer.get("removed")):
             self.counts["pods removed"] += 1
+            if attempt.worker.code is not TODAY:
+                self._removed_by_release.add(uid)
             self.story.decided[uid] = attempt.activity.scheduled
             self.story.checked[uid] = attempt.first_read if attempt.listed else sent
             self.story.lag = max(self.story.lag, now - attempt.activity.scheduled)
