@@ -7,6 +7,6 @@ when, and what people do meanwhile. Once it is over, people do only what the rol
 
 Some schedules begin on the code of the last release (`releases.py`), and are upgraded midway.
 
-Not modelled: gates, owners, quotas, field managers, WorkerDeployments, `workflow` actions, the signal `restart`, and the
-lack of any right but those to create pods and to read nodes.
+Not modelled: gates, owners, quotas, field managers, WorkerDeployments, `workflow` actions, the signal `restart`, and
+the lack of any right but those to create pods and to read nodes.
 """

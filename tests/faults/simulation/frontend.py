@@ -129,6 +129,16 @@ def _described(run):
         start_time=date(0),
         close_time=None if run.open else date(world.loop.now),
         memo_value=memo_value,
+        # As in Temporal, an event that waits for a workflow task is not in the history yet.
+        history_length=len(run.history),
+        raw_description=SimpleNamespace(
+            HasField=lambda _, busy=run.open and run.task_due: busy,
+            pending_activities=[
+                SimpleNamespace(activity_id=each.number, attempt=each.tries)
+                for each in run.activities.values()
+                if each.open
+            ],
+        ),
         raw_info=SimpleNamespace(first_run_id=run.first, execution=SimpleNamespace(run_id=run.id), status=status),
     )
 

@@ -10,6 +10,8 @@ from traceback import format_exception
 from types import SimpleNamespace
 from unittest.mock import patch
 
+from steadyroll.client import _rollout
+from steadyroll.client._answer import Answer
 from tests.faults.simulation.clock import Loop
 from tests.faults.simulation.frontend import Frontend
 from tests.faults.simulation.temporal import Livelock, standing_in
@@ -42,6 +44,8 @@ def play(schedule):
                 # An idle wait plans once a second, which would be most of a run's cost.
                 if hasattr(module, "_TICK"):
                     stack.enter_context(patch.object(module, "_TICK", 3.0))
+        # Its default is the real clock's.
+        stack.enter_context(patch.object(_rollout, "Answer", lambda *fields: Answer(*fields, at=loop.time())))
         stack.enter_context(patch.object(logging.getLogger("steadyroll.activities.watch_targets"), "disabled", True))
         stack.callback(loop.close)
         for site in sites:

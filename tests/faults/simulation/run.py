@@ -36,6 +36,7 @@ class Activity:
     # The plan that asked for it was made no sooner.
     planned: float = 0
     attempt: object = None
+    tries: int = 1
     open: bool = True
 
 

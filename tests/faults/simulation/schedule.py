@@ -161,7 +161,7 @@ _POINTS = (*_REQUESTS, "plan", "begin", "confirm", "report", "decide", "start", 
 def generate(seed):
     """Each feature is drawn by itself, so every combination occurs."""
     rng = random.Random(seed)
-    return _waves(rng, seed) if rng.random() < 0.2 else _cluster(rng, seed)
+    return _waves(rng, seed) if rng.random() < 0.15 else _cluster(rng, seed)
 
 
 def _cluster(rng, seed):

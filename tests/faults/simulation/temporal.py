@@ -212,7 +212,9 @@ class Temporal:
             return
         worker = self.world.random.choice([worker for worker in self.workers if worker.running])
         attempt = activity.attempt = Attempt(activity, worker, self.loop.now, self.loop.now)
-        self.world.counts["waits at rest"] += activity.options["heartbeat_timeout"].total_seconds() > 60
+        self.world.counts["waits at rest"] += (
+            activity.name == "wait_until_ready" and activity.options["heartbeat_timeout"].total_seconds() > 60
+        )
         context = contextvars.Context()
         context.run(PROCESS.set, worker)
         context.run(ATTEMPT.set, attempt)
@@ -244,7 +246,7 @@ class Temporal:
         elif activity.options["retry_policy"].maximum_attempts == 1:
             self._fail(activity)
         else:
-            activity.attempt = None
+            activity.attempt, activity.tries = None, activity.tries + 1
             self._later(0.1, self._dispatch, activity, needs_worker=True)
 
     def _fail(self, activity):
