@@ -11,6 +11,7 @@ import asyncio
 from collections.abc import Awaitable
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
 from temporalio import activity
@@ -22,6 +23,7 @@ from steadyroll.core.ledger import LANDING
 from steadyroll.core.lookups import LeaseNamed
 from steadyroll.kube.errors import KubeError, Refused, Stale
 from steadyroll.kube.leases import put_lease
+from steadyroll.kube.pod_informers import watched_pods
 from steadyroll.kube.pods import remove_pod
 from steadyroll.kube.refusals import refusal_cause, refusal_of
 from steadyroll.kube.statefulsets import read_snapshot
@@ -89,7 +91,8 @@ async def remove_pods(context: ActivityContext, request: DeletePodsInput) -> Out
 
 async def read(context: ActivityContext, request: DeletePodsInput) -> Snapshot:
     """The second plan is sure to ask for the dry run, so that is made meanwhile."""
-    reading = read_snapshot(context.clients.api, context.namespace, request.state)
+    watched = partial(watched_pods, context.clients.informers, context.namespace)
+    reading = read_snapshot(context.clients.api, context.namespace, request.state, watched)
     lookups = expected_lookups(request.state.ledger, request.step)
     return (await _both(reading, context.lookups.fetch(*lookups)))[0]
 

@@ -66,7 +66,7 @@ class SetSnapshots:
             lookups.forget()
             # The plan is sure to ask for the Lease, so it is read meanwhile.
             lease = [LeaseNamed(state.ledger.lease_name)] if state.ledger.lease_name else []
-            reading = read_snapshot(lookups.api, lookups.namespace, state)
+            reading = read_snapshot(lookups.api, lookups.namespace, state, self._pods.of)
             snapshot, _ = await asyncio.gather(reading, lookups.fetch(*lease))
             self._watch(snapshot.sets)
             if not self._pdbs.synced and not isinstance(self._pdbs.error, Denied):

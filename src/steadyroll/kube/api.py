@@ -20,9 +20,11 @@ Json = dict[str, Any]
 Body = Json | Sequence[Json]
 T = TypeVar("T")
 
+JSON = "application/json"
 JSON_PATCH = "application/json-patch+json"
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
+METADATA_LIST = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, {JSON}"
 
 _TIMEOUT = 10
 _PAGE = 500
@@ -58,7 +60,7 @@ class Api:
         body: Body | None = None,
         *,
         params: Mapping[str, str] | None = None,
-        content_type: str = "application/json",
+        content_type: str = JSON,
     ) -> Json:
         """A read is tried again while the server says that it is busy. A write must be planned again first."""
         pauses = list(_BUSY_PAUSES)
@@ -82,12 +84,14 @@ class Api:
                 return None
             raise
 
-    async def list(self, path: str, parse: Callable[[Json], T | None], **params: str) -> tuple[list[T], str]:
+    async def list(
+        self, path: str, parse: Callable[[Json], T | None], content_type: str = JSON, /, **params: str
+    ) -> tuple[list[T], str]:
         """A consistent list and its version. It is read in pages, so that the raw objects are never all in memory."""
         items: list[T] = []
         params = {"limit": str(_PAGE), **params}
         while True:
-            page = await self.request("GET", path, params=params)
+            page = await self.request("GET", path, params=params, content_type=content_type)
             items += (item for raw in page["items"] or () if (item := parse(raw)) is not None)
             if not (more := page["metadata"].get("continue")):
                 return items, page["metadata"]["resourceVersion"]
@@ -106,14 +110,14 @@ class Api:
                 yield event["type"], event["object"]
 
         params = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true", **params}
-        async with self._open("GET", path, params, None, "", None) as response:
+        async with self._open("GET", path, params, None, JSON, None) as response:
             yield events(response)
 
     @asynccontextmanager
     async def stream(self, method: str, path: str, body: bytes | None) -> AsyncIterator[aiohttp.ClientResponse]:
         """For the pod proxy, where any status may be the pod's own, a 401 too. `path` is sent as it is."""
         route = await self.transport.route()
-        headers = [("Accept-Encoding", "identity"), *[("Content-Type", "application/json")] * (body is not None)]
+        headers = [("Accept-Encoding", "identity"), *[("Content-Type", JSON)] * (body is not None)]
         with self._reaching_a_pod():
             async with route.session.request(
                 method,
@@ -181,8 +185,9 @@ class Api:
     async def _send(
         self, method: str, path: str, params: Mapping[str, str] | None, body: Body | None, content_type: str
     ) -> aiohttp.ClientResponse:
+        """`content_type` is that of the body or, if there is none, of the answer."""
         if body is None:
-            return await self.transport.send(method, path, params, None, {})
+            return await self.transport.send(method, path, params, None, {"Accept": content_type})
         return await self.transport.send(method, path, params, to_json(body), {"Content-Type": content_type})
 
     def _decode(self, data: bytes) -> Json:

@@ -132,8 +132,12 @@ class SharedInformers:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def running(self, kind: Kind, namespace: str) -> list[ListWatch[Any]]:
-        return [each for each, where in self._running if where == namespace and each.kind == kind]
+    def running(self, kind: Kind, namespace: str) -> dict[ListWatch[Any], Informer[Any]]:
+        return {
+            each: informer
+            for (each, where), (informer, _) in self._running.items()
+            if where == namespace and each.kind == kind
+        }
 
     @contextmanager
     def subscribe(

@@ -14,6 +14,12 @@ MAX_WATCHES = 20
 _OF_EVERY_SET = ListWatch(PODS, parse_pod, POD_NAME_LABEL)
 
 
+def watched_pods(shared: SharedInformers, namespace: str, sts: StatefulSet) -> Mapping[str, Pod]:
+    """What a watch that is open anyway has of the set. It may be out of date."""
+    informers = shared.running(PODS, namespace).values()
+    return next((each.by_owner[sts.uid] for each in informers if sts.uid in each.by_owner), {})
+
+
 class PodInformers:
     """Call `close` when done."""
 

@@ -2,14 +2,15 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import assert_never
 
 from steadyroll.kube.api import MERGE, STRATEGIC, Api, Json
 from steadyroll.kube.errors import Refused, Stale
 from steadyroll.kube.informer import ListWatch
-from steadyroll.kube.kinds import PDBS, PODS, REVISIONS, SETS
-from steadyroll.kube.parse import parse_pdb, parse_pod, parse_set
+from steadyroll.kube.kinds import PDBS, REVISIONS, SETS
+from steadyroll.kube.parse import parse_pdb, parse_set
+from steadyroll.kube.pod_lists import read_pods_of
 from steadyroll.model import keys
 from steadyroll.model.base import MAX_PODS
 from steadyroll.statefulset.plan.observe.scope import sets_in_scope
@@ -18,6 +19,7 @@ from steadyroll.statefulset.state import State
 from steadyroll.statefulset.steps import AdvanceRevision, Disown, EditSet, HandBack
 
 SetPatch = EditSet | AdvanceRevision | HandBack | Disown
+Watched = Callable[[StatefulSet], Mapping[str, Pod]]
 
 # The controller's status updates change the version too, which says nothing against the plan.
 _CONFLICTS = 5
@@ -26,14 +28,14 @@ SET_WATCH = ListWatch(SETS, parse_set)
 PDB_WATCH = ListWatch(PDBS, parse_pdb)
 
 
-async def read_snapshot(api: Api, namespace: str, state: State) -> Snapshot:
+async def read_snapshot(api: Api, namespace: str, state: State, watched: Watched = lambda _: {}) -> Snapshot:
     """A consistent read. The sets go first: whatever their controller had done by then shows in the pods."""
     alone = state.spec.name if len(state.ledger.sets) <= 1 else None
     found = await read_sets(api, namespace, alone)
     sets = sets_in_scope(state, found)
     # The planner refuses such a target, and needs no pod for that.
     too_many = sum(sts.replicas for sts in sets) > MAX_PODS
-    pods = {} if too_many else await read_pods(api, namespace, sets)
+    pods = {} if too_many else await read_pods(api, namespace, sets, watched)
     return Snapshot(sets=sets, pods=pods, set_names=live_names(found), fresh=True)
 
 
@@ -54,14 +56,11 @@ async def read_sets(api: Api, namespace: str, only: str | None) -> list[Stateful
     return (await api.list(SETS.path(namespace), parse_set))[0]
 
 
-async def read_pods(api: Api, namespace: str, sets: tuple[StatefulSet, ...]) -> dict[str, dict[str, Pod]]:
-    lists = await asyncio.gather(
-        *(api.list(PODS.path(namespace), parse_pod, labelSelector=sts.selector) for sts in sets)
-    )
-    return {
-        sts.uid: {pod.name: pod for pod in pods if pod.owner and pod.owner.uid == sts.uid}
-        for sts, (pods, _) in zip(sets, lists, strict=True)
-    }
+async def read_pods(
+    api: Api, namespace: str, sets: tuple[StatefulSet, ...], watched: Watched = lambda _: {}
+) -> dict[str, dict[str, Pod]]:
+    found = await asyncio.gather(*(read_pods_of(api, namespace, sts, watched(sts)) for sts in sets))
+    return {sts.uid: pods for sts, pods in zip(sets, found, strict=True)}
 
 
 async def read_template(api: Api, namespace: str, set_uid: str, revision: str) -> Json:
