@@ -28,6 +28,7 @@ from steadyroll.client import (
     UnreachableError,
     WorkerDeploymentSpec,
 )
+from steadyroll.client._input import is_too_old_for
 from steadyroll.model.progress import RestartState
 from steadyroll.model.reasons import Reason
 from steadyroll.model.worker_deployment_spec import Restart
@@ -139,19 +140,12 @@ async def launch(
         code = await follower.run(target, follow)
     if restarts and code is ExitCode.OK and not following.detach and _restarted_no_version(follower.progress):
         raise Failure(ExitCode.FAILED, f"No version of {target} was restarted. The warnings above say why.")
-    if _is_too_old_for(spec, follower.progress):
+    last = follower.progress
+    if last and last.reason == Reason.INVALID_INPUT and is_too_old_for(spec, last):
         print_message("The worker is too old for this input. Upgrade it to 0.2.0 or later.")
-    displaced = follower.progress and follower.progress.reason in DISPLACED
-    if displaced and (way := await _in_the_way(rollouts, target, connection)):
+    if last and last.reason in DISPLACED and (way := await _in_the_way(rollouts, target, connection)):
         print_message(way)
     return code
-
-
-def _is_too_old_for(spec: Spec, progress: Progress | None) -> bool:
-    refused = progress and progress.reason == Reason.INVALID_INPUT and progress.worker_version is None
-    if isinstance(spec, WorkerDeploymentSpec):
-        return bool(refused) and "windows" in spec.given()
-    return bool(refused) and (spec.uses_actions or spec.uses_zones_only_or_windows)
 
 
 def _restarted_no_version(progress: Progress | None) -> bool:

@@ -10,11 +10,10 @@ from pydantic import ValidationError
 from temporalio.api.history.v1 import HistoryEvent
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import WorkflowExecution, WorkflowExecutionStatus
-from temporalio.service import RPCError, RPCStatusCode
 
 from steadyroll.client._errors import NotFoundError, UnreachableError
 from steadyroll.client._events import Events
-from steadyroll.client._queue import Queue, decoding, needs_codec
+from steadyroll.client._queue import Queue, decoding, literal, needs_codec
 from steadyroll.history.kinds import READERS, read
 from steadyroll.history.payloads import StillEncodedError
 from steadyroll.history.reader import is_reset
@@ -42,7 +41,7 @@ class History:
         async for run in self._runs(usual):
             # A listing may lag, and so show a run that has since continued as new.
             if run.status is WorkflowExecutionStatus.CONTINUED_AS_NEW:
-                run = await self._describe(run.id) or run
+                run = await self.queue.describe(run.id) or run
             if (first := run.raw_info.first_run_id) not in seen:
                 seen.add(first)
                 yield PastRollout(run.id, first, run.run_id)
@@ -84,15 +83,15 @@ class History:
     async def _abandoned(self, rollout: PastRollout, known: Sequence[str]) -> list[str]:
         """The runs that a reset has replaced. No later run leads back to all of them."""
         async with self.queue.asking():
-            listed = self.queue.temporal.list_workflows(f"WorkflowId = {_quoted(rollout.workflow_id)}")
+            listed = self.queue.temporal.list_workflows(f"WorkflowId = {literal(rollout.workflow_id)}")
             others = [each.run_id async for each in listed if each.run_id not in known]
-        runs = [await self._describe(rollout.workflow_id, each) for each in others]
+        runs = [await self.queue.describe(rollout.workflow_id, each) for each in others]
         return [run.run_id for run in runs if run and run.raw_info.first_run_id == rollout.first_run]
 
     async def _runs(self, usual: str) -> AsyncIterator[WorkflowExecution]:
-        latest = await self._describe(usual)
-        types = ", ".join(map(_quoted, READERS))
-        among = f"WorkflowType IN ({types}) AND TaskQueue = {_quoted(self.queue.name)}"
+        latest = await self.queue.describe(usual)
+        types = ", ".join(map(literal, READERS))
+        among = f"WorkflowType IN ({types}) AND TaskQueue = {literal(self.queue.name)}"
         # Waves may run on any task queue.
         among = "WorkflowType = 'WaveRollout'" if self.target.kind == "waves" else among
         listed = self.queue.temporal.list_workflows(f"{among} AND ExecutionStatus != 'ContinuedAsNew'")
@@ -101,7 +100,7 @@ class History:
                 each = await anext(listed, None)
                 if each and each.id != usual and await self._memo(each) != usual:
                     continue
-            run = each and await self._describe(each.id, each.run_id)
+            run = each and await self.queue.describe(each.id, each.run_id)
             # The listing may not show the latest one yet.
             if latest and (each is None or (run and _recency(latest) >= _recency(run))):
                 if latest.workflow_type in READERS:
@@ -122,22 +121,9 @@ class History:
                 raise
             return None
 
-    async def _describe(self, workflow_id: str, run_id: str | None = None) -> WorkflowExecution | None:
-        async with self.queue.asking():
-            try:
-                return await self.queue.temporal.get_workflow_handle(workflow_id, run_id=run_id).describe()
-            except RPCError as error:
-                if error.status is not RPCStatusCode.NOT_FOUND:
-                    raise
-                return None
-
 
 def _recency(run: WorkflowExecution) -> datetime:
     return run.close_time or datetime.max.replace(tzinfo=UTC)
-
-
-def _quoted(text: str) -> str:
-    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
 
 
 def _read(rollout: PastRollout, runs: Sequence[Sequence[HistoryEvent]]) -> Timeline:

@@ -1,4 +1,4 @@
-"""Whether a start may attach to the rollout that is open."""
+"""Whether an input fits a rollout: a start may attach to it, and its worker knows every field."""
 
 from collections.abc import Awaitable, Callable
 
@@ -10,6 +10,15 @@ from steadyroll.model.spec import StatefulSetSpec
 from steadyroll.model.worker_deployment_spec import WorkerDeploymentSpec
 
 Spec = StatefulSetSpec | WorkerDeploymentSpec
+
+
+def is_too_old_for(spec: Spec, progress: Progress) -> bool:
+    """Whether the worker that has answered is of 0.1.0, and `spec` has a field that came later."""
+    if progress.worker_version is not None:
+        return False
+    if isinstance(spec, WorkerDeploymentSpec):
+        return "windows" in spec.given()
+    return spec.uses_actions or spec.uses_zones_only_or_windows
 
 
 async def conflicts(spec: Spec, their_input: object, their_progress: Callable[[], Awaitable[Progress]]) -> list[str]:

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
-from temporalio.client import Client
+from temporalio.client import Client, WorkflowExecution
 from temporalio.service import RPCError, RPCStatusCode
 
 from steadyroll.client._caller import default_caller, with_identity
@@ -52,6 +52,16 @@ class Queue:
         except (RPCError, TimeoutError) as error:
             raise no_temporal(self.address, error) from error
 
+    async def describe(self, workflow_id: str, run_id: str | None = None) -> WorkflowExecution | None:
+        """None if Temporal has no such workflow. It may be on any task queue."""
+        async with self.asking():
+            try:
+                return await self.temporal.get_workflow_handle(workflow_id, run_id=run_id).describe()
+            except RPCError as error:
+                if error.status is RPCStatusCode.NOT_FOUND and not _is_about_namespace(error):
+                    return None
+                raise
+
     async def polls(self) -> dict[str, datetime]:
         """By worker, its last poll, if that was lately; or `NoWorkerError`. One that is starting gets a moment."""
         request = DescribeTaskQueueRequest(
@@ -77,6 +87,15 @@ class Queue:
             f"No worker answers on task queue {self.name}. Start one with 'steadyroll worker', "
             "or name the right task queue."
         )
+
+
+def literal(text: str) -> str:
+    """For the query of a listing."""
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+def _is_about_namespace(error: RPCError) -> bool:
+    return any(each.type_url.endswith("NamespaceNotFoundFailure") for each in error.grpc_status.details)
 
 
 @contextmanager

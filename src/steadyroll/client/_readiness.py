@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
-from temporalio.service import RPCError, RPCStatusCode
-
 from steadyroll.client._errors import UnreachableError
 from steadyroll.client._queue import Queue, decoding
 from steadyroll.client._rollout import Rollout
@@ -53,11 +51,6 @@ async def obstacle(queue: Queue, usual_id: str, listed: Mapping[str, str]) -> st
     await queue.polls()
     # A listing may lag, both ways.
     for workflow_id in {usual_id, listed.get(usual_id, usual_id)}:
-        async with queue.asking():
-            try:
-                if not (await queue.temporal.get_workflow_handle(workflow_id).describe()).close_time:
-                    return f"It has an open rollout, workflow {workflow_id[:400]}. Let that end, or cancel it."
-            except RPCError as error:
-                if error.status is not RPCStatusCode.NOT_FOUND:
-                    raise
+        if (run := await queue.describe(workflow_id)) and not run.close_time:
+            return f"It has an open rollout, workflow {workflow_id[:400]}. Let that end, or cancel it."
     return None

@@ -144,12 +144,8 @@ class Rollout:
             raise InputError(f"give any of {', '.join(model.model_fields)}")
         if problem := unknown_zone(changes.windows):
             raise InputError(f"windows: {problem}")
-        # A signal that the rollout refuses would pause it.
-        if "windows" in changes.given() and not (now := await self.progress()).worker_version and not now.phase.closed:
-            raise ConflictError(
-                f"The worker on task queue {self.task_queue} is too old for windows, so nothing was sent. Upgrade it "
-                "to 0.2.0 or later."
-            )
+        if "windows" in changes.given():
+            await self._check_worker("for windows", "Upgrade it to 0.2.0 or later.")
         return await self._steer("configure", changes, reason=await self._if_understood("configure", reason))
 
     async def restart(
@@ -180,27 +176,29 @@ class Rollout:
             raise self._closed()
         raise ConflictError(f"The rollout of {self.target} did not take the restart. {progress.message}")
 
-    async def _if_understood(self, signal: str, reason: str) -> str:
-        """A worker of 0.1.0 would pause on a reason in this signal."""
-        if not (reason := checked("reason", reason, MAX_REASON)):
-            return ""
+    async def _check_worker(self, feature: str, way_out: str) -> Progress:
+        """A worker of 0.1.0 would pause the rollout on a signal that it does not understand."""
         if (progress := await self.progress()).worker_version is None and not progress.phase.closed:
             raise ConflictError(
-                f"The worker on task queue {self.task_queue} is too old to take a reason with {signal}, so nothing was "
-                "sent. Leave out the reason, or upgrade the worker to 0.2.0 or later."
+                f"The worker on task queue {self.task_queue} is too old {feature}, so nothing was sent. {way_out}"
+            )
+        return progress
+
+    async def _if_understood(self, signal: str, reason: str) -> str:
+        if reason := checked("reason", reason, MAX_REASON):
+            await self._check_worker(
+                f"to take a reason with {signal}", "Leave out the reason, or upgrade the worker to 0.2.0 or later."
             )
         return reason
 
     async def _able_to_restart(self) -> Progress:
         """A signal that the rollout refuses would pause it, so none is sent."""
-        if (progress := await self.progress()).phase.closed:
+        progress = await self._check_worker(
+            f"to restart {self.target} within its open rollout",
+            "Upgrade the worker to 0.2.0 or later, or restart once that rollout has ended.",
+        )
+        if progress.phase.closed:
             raise self._closed()
-        if progress.worker_version is None:
-            raise ConflictError(
-                f"The worker on task queue {self.task_queue} is too old to restart {self.target} within its open "
-                "rollout, so nothing was sent. Upgrade the worker to 0.2.0 or later, or restart once that rollout "
-                "has ended."
-            )
         if isinstance(given := await self._input(), dict) and given.get("release"):
             message = (
                 f"The open rollout of {self.target} is a release, which removes no pod. Restart once it has ended."

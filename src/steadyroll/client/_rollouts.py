@@ -9,11 +9,10 @@ from typing import Self, overload
 from temporalio.client import Client, WorkflowExecution
 from temporalio.converter import DataConverter, PayloadCodec
 from temporalio.exceptions import WorkflowAlreadyStartedError
-from temporalio.service import RPCError, RPCStatusCode
 
 from steadyroll.client._errors import ClosedError, ConflictError, NotFoundError, UnreachableError
 from steadyroll.client._input import Spec, conflicts
-from steadyroll.client._queue import POLL, Queue, decoding, no_temporal
+from steadyroll.client._queue import POLL, Queue, decoding, literal, no_temporal
 from steadyroll.client._rollout import Rollout
 from steadyroll.client._undo import Canceller
 from steadyroll.client._waves import WORKFLOW as _WAVES
@@ -211,7 +210,7 @@ class Rollouts:
 
     async def by_id(self, workflow_id: str) -> Rollout | None:
         """The latest rollout with this workflow ID, on whatever task queue."""
-        execution = await self._describe(workflow_id)
+        execution = await self._queue.describe(workflow_id)
         return await self._rollout(execution) if execution else None
 
     async def workers(self) -> Sequence[str]:
@@ -232,23 +231,14 @@ class Rollouts:
         return None
 
     async def _described(self, target: Target, workflow_id: str) -> Rollout | None:
-        execution = await self._describe(workflow_id)
+        execution = await self._queue.describe(workflow_id)
         if execution and target.kind == "waves":
             return Waves._of(replace(self._queue, name=execution.task_queue), target, execution)
         return Rollout._of(self._queue, target, execution) if execution else None
 
-    async def _describe(self, workflow_id: str) -> WorkflowExecution | None:
-        async with self._queue.asking():
-            try:
-                return await self.temporal.get_workflow_handle(workflow_id).describe()
-            except RPCError as error:
-                if error.status is RPCStatusCode.NOT_FOUND and not _is_about_namespace(error):
-                    return None
-                raise
-
     async def _listed(self, condition: str, *, here: bool = True, waves: bool = False) -> AsyncIterator[Rollout]:
-        queue = self.task_queue.replace("\\", "\\\\").replace("'", "\\'")
-        query = f"WorkflowType IN ('{_SETS}', '{_WORKER_DEPLOYMENTS}') AND TaskQueue {'=' if here else '!='} '{queue}'"
+        queue = literal(self.task_queue)
+        query = f"WorkflowType IN ('{_SETS}', '{_WORKER_DEPLOYMENTS}') AND TaskQueue {'=' if here else '!='} {queue}"
         query = f"WorkflowType = '{_WAVES}'" if waves else query
         async for execution in self.temporal.list_workflows(
             f"{query} AND {condition} AND ExecutionStatus != 'ContinuedAsNew'"
@@ -273,7 +263,3 @@ class Rollouts:
                 queue = replace(self._queue, name=execution.task_queue)
                 return Waves._of(queue, Target(namespace="", kind="waves", name=name), execution)
         return None
-
-
-def _is_about_namespace(error: RPCError) -> bool:
-    return any(each.type_url.endswith("NamespaceNotFoundFailure") for each in error.grpc_status.details)

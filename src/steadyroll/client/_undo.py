@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from steadyroll.client._answer import WHILE_FOLLOWING
 from steadyroll.client._errors import ConflictError
 from steadyroll.client._history import History, PastRollout
+from steadyroll.client._input import is_too_old_for
 from steadyroll.client._queue import POLL
 from steadyroll.client._rollout import Rollout
 from steadyroll.core.messages import listed
@@ -66,7 +67,7 @@ class Canceller:
         spec, known = self.spec, _pods(progress)
         if spec.uid and theirs and theirs.uid not in (None, spec.uid):
             raise ConflictError(f"The open rollout of {spec.target} is for an object with another UID.", ["uid"])
-        if (spec.uses_actions or spec.uses_zones_only_or_windows) and progress.worker_version is None:
+        if is_too_old_for(spec, progress):
             raise InputError("The worker is too old for this input. Upgrade it to 0.2.0. Nothing was cancelled.")
         if problem := unknown_zone(spec.windows):
             raise InputError(f"windows: {problem}. Nothing was cancelled.")
