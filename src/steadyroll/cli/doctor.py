@@ -117,7 +117,7 @@ async def _permissions(api: Api, namespace: str, account: str | None) -> list[Ch
     permissions = list(dict.fromkeys(permission for feature in FEATURES for permission in feature.permissions))
     limit = asyncio.Semaphore(_AT_ONCE)
 
-    async def has(permission: Permission) -> bool:
+    async def has(permission: Permission) -> bool | None:
         async with limit:
             return await (
                 _account_may(api, namespace, account, permission) if account else may(api, namespace, permission)
@@ -137,19 +137,36 @@ async def _permissions(api: Api, namespace: str, account: str | None) -> list[Ch
             raise
         way = f"Ask for permission to create localsubjectaccessreviews in namespace {namespace}."
         return [Check("Rights", "FAIL", f"You may not ask what {account} may do. {way}")]
-    granted = {permission for permission, allowed in zip(permissions, answers, strict=True) if allowed}
+    granted = dict(zip(permissions, answers, strict=True))
     return [Check("Rights", "ok", whose), *(_feature(each, granted, namespace) for each in FEATURES)]
 
 
-def _feature(feature: Feature, granted: set[Permission], namespace: str) -> Check:
-    if not (missing := [str(permission) for permission in feature.permissions if permission not in granted]):
+def _feature(feature: Feature, granted: Mapping[Permission, bool | None], namespace: str) -> Check:
+    if any(granted[permission] is None for permission in feature.permissions):
+        way = "Ask for permission to create subjectaccessreviews."
+        return Check("Ability", "skip", f"You may not ask whether it can {feature.purpose}. {way}")
+    if not (missing := [str(permission) for permission in feature.permissions if not granted[permission]]):
         return Check("Ability", "ok", f"Can {feature.purpose}.")
     way = f"set rights.{feature.chart_value}=true" if feature.chart_value else f"add {namespace} to namespaces"
     message = f"Cannot {feature.purpose}. Grant: {', '.join(missing)}. With the Helm chart, {way}."
     return Check("Ability", "FAIL" if feature is EVICT else "off", message)
 
 
-async def _account_may(api: Api, namespace: str, account: str, permission: Permission) -> bool:
+async def _account_may(api: Api, namespace: str, account: str, permission: Permission) -> bool | None:
+    """None if the caller may not ask beyond the namespace, and the answer depends on that."""
+    allowed = await _review(api, namespace, account, permission)
+    if not (allowed and permission.cluster_wide):
+        return allowed
+    # A RoleBinding passes the review in its namespace, but grants nothing that is cluster-wide.
+    try:
+        return await _review(api, "", account, permission)
+    except Refused as error:
+        if error.status != 403:
+            raise
+        return None
+
+
+async def _review(api: Api, namespace: str, account: str, permission: Permission) -> bool:
     home, name = account.split("/")
     resource, _, subresource = permission.resource.partition("/")
     attributes = {"namespace": namespace, "verb": permission.verb, "group": permission.group, "resource": resource}
@@ -158,5 +175,6 @@ async def _account_may(api: Api, namespace: str, account: str, permission: Permi
         "groups": ["system:serviceaccounts", f"system:serviceaccounts:{home}", "system:authenticated"],
         "resourceAttributes": {**attributes, "subresource": subresource},
     }
-    path = f"/apis/authorization.k8s.io/v1/namespaces/{namespace}/localsubjectaccessreviews"
-    return bool((await api.request("POST", path, {"spec": review}))["status"].get("allowed"))
+    reviews = f"namespaces/{namespace}/localsubjectaccessreviews" if namespace else "subjectaccessreviews"
+    answer = await api.request("POST", f"/apis/authorization.k8s.io/v1/{reviews}", {"spec": review})
+    return bool(answer["status"].get("allowed"))

@@ -173,6 +173,15 @@ async def test_doctor_says_whose_rights_it_checked(cli, cluster):
     assert "You may not get leases, get persistentvolumeclaims" in plan["warnings"][-1]
 
 
+async def test_doctor_does_not_take_a_role_for_the_right_to_read_nodes(cli, cluster):
+    await cluster.make_account([{"apiGroups": [""], "resources": ["nodes"], "verbs": ["get"]}])
+    reviews = {"apiGroups": ["authorization.k8s.io"], "resources": ["localsubjectaccessreviews"], "verbs": ["create"]}
+    reviewer = await cluster.make_account([reviews], name="reviewer")
+    doctor = ("doctor", "--service-account", f"{cluster.namespace}/worker")
+    answers = await together(cli.json(*doctor, exits=1), cli.json(*doctor, "--kubeconfig", reviewer, exits=1))
+    assert [each["result"] for checks in answers for each in checks if "its node" in each["message"]] == ["off", "skip"]
+
+
 @pytest.mark.short_history
 async def test_the_client_attaches_across_continue_as_new_and_keeps_to_its_rollout(cluster, temporal, worker):
     await cluster.make_set("cache", 2)
