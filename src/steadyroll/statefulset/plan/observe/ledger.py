@@ -192,8 +192,8 @@ def _set_ledger(ledger: Ledger, scope: Scope, member: Member, cancelled: bool) -
     if ledger.lease_id is None or not set_ledger.images_written:
         return set_ledger
     releasing = set_ledger.former_is_fixed
-    if not releasing:
-        set_ledger = _with_former(set_ledger, member, scope.spec)
+    if not releasing and (former := _former_revision(set_ledger, member, scope.spec)) is not None:
+        set_ledger = set_ledger.but(former=former, former_is_fixed=True)
     restoring = set_ledger.restore_from is not None and sts.update_revision == set_ledger.former
     moved = set_ledger.following not in (None, sts.update_revision) and not restoring
     return set_ledger.but(
@@ -206,8 +206,8 @@ def _set_ledger(ledger: Ledger, scope: Scope, member: Member, cancelled: bool) -
     )
 
 
-def _with_former(set_ledger: SetLedger, member: Member, spec: StatefulSetSpec) -> SetLedger:
-    """Fix the revision that a rollback would restore, as soon as there is something to roll."""
+def _former_revision(set_ledger: SetLedger, member: Member, spec: StatefulSetSpec) -> str | None:
+    """The revision that a rollback would restore. None until there is something to roll."""
     sts = member.sts
     # Images that this rollout writes change the template of all pods, so all say what to go back to, chosen or not.
     if member.only and set_ledger.revision_before:
@@ -223,17 +223,13 @@ def _with_former(set_ledger: SetLedger, member: Member, spec: StatefulSetSpec) -
         # Every pod may be excused, but a rollback must take this rollout's images out of the template all the same.
         before = set_ledger.revision_before
         ran = before != sts.update_revision and any(pod.revision == before for pod in member.pods.values())
-        return set_ledger.but(former=before, former_is_fixed=True) if ran and member.rolled else set_ledger
-    partitioned = (pod.revision for name, pod in member.pods.items() if member.below_partition(split_pod_name(name)[1]))
-    former: str | None
-    if set_ledger.proven in outdated and set_ledger.target != sts.update_revision:
+        return before if ran and member.rolled else None
+    same_target = set_ledger.target == sts.update_revision
+    if set_ledger.proven in outdated and not same_target:
         # A pod that was skipped may still run the release before that one.
-        former = set_ledger.proven
-    elif set_ledger.former and (
-        set_ledger.former in {*running, *partitioned} or set_ledger.target == sts.update_revision
-    ):
-        former = set_ledger.former
-    else:
-        # Under OnDelete `currentRevision` may be stale, so it counts only while a pod runs it.
-        former = sts.current_revision if sts.current_revision in running else outdated[0]
-    return set_ledger.but(former=former, former_is_fixed=True)
+        return set_ledger.proven
+    partitioned = (pod.revision for name, pod in member.pods.items() if member.below_partition(split_pod_name(name)[1]))
+    if set_ledger.former and (same_target or set_ledger.former in {*running, *partitioned}):
+        return set_ledger.former
+    # Under OnDelete `currentRevision` may be stale, so it counts only while a pod runs it.
+    return sts.current_revision if sts.current_revision in running else outdated[0]
