@@ -18,6 +18,7 @@ async def test_the_label_sets_a_delay_which_is_a_temporal_timer(cluster, roll):
     audit.assert_delay(2)
     assert set((await cluster.images()).values()) == {"app:v2"}
     assert "delay" in [event.user_metadata.summary.data.decode().strip('"') for event in await run.events()]
+    assert await run.fired_timers() > 0
     assert await run.progress() == result, "a closed workflow still answers the query"
 
 

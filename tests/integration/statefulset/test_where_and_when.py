@@ -51,17 +51,22 @@ async def test_only_the_chosen_pods_go_under_rolling_update(cluster, roll):
     audit.assert_max_unavailable(1)
 
 
-async def test_a_window_opens(cluster, roll):
+async def test_a_closed_window_is_one_timer_until_it_opens(cluster, roll):
+    """Windows have whole minutes, so the planner's tests see one open. A delay's tests see the same timer fire."""
     await cluster.make_set("cache", 1)
-    run = await roll(restart=True, windows=[window(datetime.now(UTC) + timedelta(days=2))])
+    opens = (datetime.now(UTC) + timedelta(days=2)).replace(second=0, microsecond=0)
+    run = await roll(restart=True, windows=[window(opens)])
     await run.until(phase="Rolling", reason="OutsideWindow")
-    # Windows have whole minutes.
-    opens = (datetime.now(UTC) + timedelta(seconds=63)).replace(second=0, microsecond=0)
-    await run.signal("configure", {"windows": [window(opens)]})
-    assert (await run.result(timeout=120))["phase"] == "Completed"
-    [pod] = await cluster.pods()
-    assert datetime.fromisoformat(pod["metadata"]["creationTimestamp"]) >= opens
-    assert await run.fired_timers() == 1
+
+    async def timers():
+        return [each for each in await run.events() if each.HasField("timer_started_event_attributes")]
+
+    [timer] = await until(timers)
+    length = timer.timer_started_event_attributes.start_to_fire_timeout.ToTimedelta()
+    assert opens <= timer.event_time.ToDatetime(UTC) + length < opens + timedelta(minutes=1)
+    assert (await cluster.audit()).removed == []
+    await run.signal("configure", {"windows": [window(datetime.now(UTC))]})
+    await run.ends("Completed", replaced=1)
 
 
 async def test_the_weekly_restart_of_the_manual_and_one_that_meets_an_open_rollout(cluster, temporal, worker, roll):
