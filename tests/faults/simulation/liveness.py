@@ -14,7 +14,7 @@ _NOTICES_WITHIN = 8
 # After a fault, a removal that got no reply holds its slot for up to 45 s.
 RECOVERS_WITHIN = 50
 # How long a wait may stay with a dead or frozen worker: while a pod is being replaced, and otherwise.
-_FAILOVER, FAILOVER_AT_REST = 10, 90
+FAILOVER, FAILOVER_AT_REST = 10, 90
 _WAITS_FOR_A_POD = ("WaitingForPod", "PodUnavailable", "OtherSetUnavailable")
 
 
@@ -49,8 +49,8 @@ class Liveness:
         for wait in waits if world.temporal.has_worker and world.loop.now >= world.server.down_until else ():
             self._stranded[wait] += 1
             seconds, pods = self._stranded[wait] - 2, self._in_flight(wait)
-            world.counts["waits that failed over at rest"] += seconds == _FAILOVER
-            if seconds == (_FAILOVER if pods else FAILOVER_AT_REST):
+            world.counts["waits that failed over at rest"] += seconds == FAILOVER
+            if seconds == (FAILOVER if pods else FAILOVER_AT_REST):
                 said = f"At {world.loop.now:.3f} no worker had watched for {seconds} s, with {pods} being replaced."
                 self.broken.append(Broken("failover", said))
         return bool(waits)

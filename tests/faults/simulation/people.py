@@ -108,7 +108,7 @@ class Operator:
         rolling = rolling and not progress.stall
         waiting = rolling or (progress and progress.reason in ("PodUnavailable", "OtherSetUnavailable"))
         # In waves, another cluster's schedule may take Temporal down.
-        faultless = not self.world.armed and self.now >= self.world.server.down_until
+        faultless = not self.world.armed and self.now >= max(self.world.server.down_until, self.world.upgrading_until)
         (self.story.begin if waiting and self.open_runs and faultless else self.story.end)("waiting", self.now)
 
     def _forget(self):

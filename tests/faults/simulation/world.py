@@ -5,7 +5,7 @@ from itertools import pairwise
 from tests.faults.simulation.advice import Follower
 from tests.faults.simulation.clock import date
 from tests.faults.simulation.cluster import REFUSAL, Cluster
-from tests.faults.simulation.liveness import FAILOVER_AT_REST, RECOVERS_WITHIN, Liveness
+from tests.faults.simulation.liveness import FAILOVER, FAILOVER_AT_REST, RECOVERS_WITHIN, Liveness
 from tests.faults.simulation.members import Members
 from tests.faults.simulation.network import LANDS_WITHIN
 from tests.faults.simulation.people import Operator
@@ -37,6 +37,10 @@ class World(Site):
         self.api_down_until, self.stale_until = 0, {}
         # The UIDs of the pods that a worker of the release removed.
         self._removed_by_release = set()
+        # The release notes a revision as proven though no pod ran it. A pod that then fails blocks, and does not stall.
+        self._release_proved_nothing = False
+        # Until then a wait may still be with a worker that an upgrade has retired.
+        self.upgrading_until = 0
 
     def script(self):
         for _ in range(self.setup.workers):
@@ -97,6 +101,11 @@ class World(Site):
 
     def hear(self, run):
         self.operator.hear(run)
+        if run.status == "COMPLETED" and run.code is not TODAY:
+            running = {(pod.owner.name, pod.image) for pod in self.cluster.pods.values() if pod.state == "ready"}
+            self._release_proved_nothing |= any(
+                (sts.name, sts.image) not in running for sts in self.cluster.sets.values()
+            )
 
     def _is_busy(self):
         progress = self.operator.progress
@@ -156,10 +165,13 @@ class World(Site):
         """The release has bugs that have been fixed since. Its removals still bind those that today's code makes."""
         going = (each for each in self.cluster.events if each.state == "terminating")
         own = tuple(f"{each.pod} went at {each.at:.3f}" for each in going if each.uid in self._removed_by_release)
-        self.counts.update(
-            f"a worker of the release broke {each.promise}" for each in found if each.detail.startswith(own)
-        )
-        return [each for each in found if not each.detail.startswith(own)]
+        theirs = [
+            each
+            for each in found
+            if each.detail.startswith(own) or (each.promise == "stall" and self._release_proved_nothing)
+        ]
+        self.counts.update(f"a worker of the release broke {each.promise}" for each in theirs)
+        return [each for each in found if each not in theirs]
 
     def reach(self, point):
         if self.parent:
@@ -219,6 +231,9 @@ class World(Site):
     def _retire(self, workers):
         for worker in workers:
             worker.running, worker.dead = False, True
+        self.upgrading_until = self.loop.now + FAILOVER
+        self.operator.note_waiting()
+        self.loop.after(FAILOVER, self.operator.note_waiting)
         self.operator.use_new_features()
 
     # The faults that are not of one request
