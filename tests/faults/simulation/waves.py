@@ -82,7 +82,7 @@ class Parent(Site):
         self.temporal.start(self.usual_id, self._spec())
         self.reach("start")
         scripts, since, before = {}, self.loop.now, None
-        while self.open_runs or scripts or any(world.operator.open_runs for world in self.worlds):
+        while self.open_runs or scripts or any(each.has_new_child or each.operator.open_runs for each in self.worlds):
             for world in self.worlds:
                 if world.has_new_child:
                     scripts[world], world.has_new_child = world.attend(), False
