@@ -68,7 +68,7 @@ async def wait_for_decision(
         age = time.monotonic() - began
         is_quiet = age >= QUIET_AFTER.total_seconds()
         # Only a new activity can have a longer heartbeat timeout.
-        if is_quiet and context.heartbeat_timeout < heartbeat_timeout_when_quiet(decision.progress):
+        if is_quiet and context.heartbeat_timeout < heartbeat_timeout_when_quiet(decision):
             return True
         return age >= _TICK and (latest != published or decision.ledger != ledger)
 

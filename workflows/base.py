@@ -195,7 +195,7 @@ class BaseRollout(Generic[S]):
         self.state = self.state.but(ledger=ledger)
         if not isinstance(step, Hold | Sleep) or decision.progress.reason != self._progress.reason:
             self._quiet_since = workflow.now()
-        self._timeout_when_quiet = heartbeat_timeout_when_quiet(decision.progress)
+        self._timeout_when_quiet = heartbeat_timeout_when_quiet(decision)
         # Writing the Lease is not published, or it would make a long wait flicker at each continue-as-new.
         if isinstance(step, Done) or step.writes_lease:
             return

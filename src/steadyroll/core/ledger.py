@@ -55,6 +55,11 @@ class BaseLedger(Stored):
     def is_held_by(self, run_id: str) -> bool:
         return self.lease_id == f"{self.lease_name}/{run_id}"
 
+    @property
+    def awaits_pods(self) -> bool:
+        """Whether a pod that the rollout took out of service was not back when the cluster was last read."""
+        return False
+
     def attempt_may_land(self, now: datetime) -> bool:
         return any(now < write.lands_by for write in self.lost_writes)
 

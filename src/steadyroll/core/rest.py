@@ -1,8 +1,13 @@
 """How soon a dead worker is noticed. Temporal Cloud bills each heartbeat, so a wait that stays quiet sends fewer."""
 
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
-from steadyroll.model.progress import PodState, Progress, RestartState
+from steadyroll.model.progress import PodState, RestartState
+from steadyroll.model.reasons import Reason
+
+if TYPE_CHECKING:
+    from steadyroll.core.activity_types import BaseDecision
 
 # A rollout is quiet once it has gone this long without a signal, a timer, a write, or another reason.
 QUIET_AFTER = timedelta(seconds=30)
@@ -13,8 +18,11 @@ HEARTBEAT_TIMEOUT_AT_REST = timedelta(seconds=90)
 _MARGIN = timedelta(seconds=30)
 
 
-def heartbeat_timeout_when_quiet(progress: Progress) -> timedelta:
-    """A quiet rollout is at rest unless one of its pods is being replaced."""
+def heartbeat_timeout_when_quiet(decision: "BaseDecision") -> timedelta:
+    """A quiet rollout is at rest unless one of its pods is being replaced, or a write may still land."""
+    progress = decision.progress
+    if progress.reason == Reason.REMOVAL_PENDING or (decision.ledger.awaits_pods and not decision.cluster_was_read):
+        return HEARTBEAT_TIMEOUT
     replacing = any(PodState.REPLACING in each.pods for each in progress.sets)
     restarting = any(each.restart == RestartState.RESTARTING for each in progress.versions)
     return HEARTBEAT_TIMEOUT if replacing or restarting else HEARTBEAT_TIMEOUT_AT_REST

@@ -134,6 +134,10 @@ class Ledger(BaseLedger):
     unwanted: tuple[str, ...] = ()
 
     @property
+    def awaits_pods(self) -> bool:
+        return bool(self.attempts or self.drains) or not all(each.ready_at for each in self.entries)
+
+    @property
     def releases_a_template(self) -> bool:
         """False for a mere restart, against which a pod that `only` leaves out says nothing."""
         return any(each.former_is_fixed for each in self.sets.values())

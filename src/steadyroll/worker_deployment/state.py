@@ -77,6 +77,10 @@ class VersionsLedger(BaseLedger):
     # Until when the counts that were published have used up their allowance.
     counted_until: datetime | None = None
 
+    @property
+    def awaits_pods(self) -> bool:
+        return bool(self.restarts)
+
     def attempt_may_land(self, now: datetime) -> bool:
         restarts = (self.inherited_until, *(each.lands_by for each in self.restarts))
         return super().attempt_may_land(now) or any(now < each for each in restarts if each)
