@@ -18,6 +18,7 @@ from steadyroll.cli.text import about, print_message
 from steadyroll.cli.wording import with_ways
 from steadyroll.client import Phase, Progress, Rollout, Target, UnreachableError
 from steadyroll.client._answer import WHILE_FOLLOWING
+from steadyroll.core.rest import HEARTBEAT_TIMEOUT_AT_REST, QUIET_AFTER
 from steadyroll.model.progress import PodState
 from steadyroll.model.reasons import Reason
 
@@ -126,10 +127,11 @@ class Follower:
             if code is not None and read_cluster and not progress.phase.closed and (progress.sets or progress.versions):
                 cluster_state = await self.retrying("Kubernetes", read_cluster)
                 if not cluster_state.is_subject_of(progress) or (code in GOOD and _left_out(cluster_state, progress)):
-                    if time.monotonic() - current_at > self.retry_for.total_seconds():
+                    patience = self.retry_for + _failover_of(progress)
+                    if time.monotonic() - current_at > patience.total_seconds():
                         raise UnreachableError(
                             f"The rollout of {rollout.target} has not noticed the latest change in "
-                            f"{about(self.retry_for)}. Check that the worker reaches the same cluster as you do."
+                            f"{about(patience)}. Check that the worker reaches the same cluster as you do."
                         )
                     await asyncio.sleep(between_reads(time.monotonic() - current_at))
                     continue
@@ -145,6 +147,12 @@ class Follower:
 def between_reads(waited: float) -> float:
     """Seconds until the cluster is read again. Each read lists pods, so a long wait reads less often."""
     return min(max(waited / 5, 1), 5)
+
+
+def _failover_of(progress: Progress) -> timedelta:
+    """How much later a rollout may notice a change, if it is at rest and its worker has died."""
+    may_rest = progress.since and datetime.now(UTC) - progress.since >= QUIET_AFTER
+    return HEARTBEAT_TIMEOUT_AT_REST if may_rest else timedelta(0)
 
 
 def _left_out(cluster_state: ClusterState, progress: Progress) -> bool:
