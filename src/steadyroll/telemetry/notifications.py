@@ -14,8 +14,11 @@ from datetime import datetime, timedelta
 from typing import Self
 
 from temporalio import activity
+from temporalio.api.enums.v1 import PendingActivityState
+from temporalio.client import WorkflowExecutionStatus
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory, WorkflowAlreadyStartedError
+from temporalio.service import RPCError
 
 from steadyroll.core.notification import (
     NOTIFICATION_WORKFLOW,
@@ -29,6 +32,7 @@ from steadyroll.core.notification import (
     notifications_due,
     topic_of,
 )
+from steadyroll.core.rest import HEARTBEAT_TIMEOUT_AT_REST
 from steadyroll.core.status import RolloutStatus
 from steadyroll.telemetry.receivers import Receiver
 
@@ -81,9 +85,7 @@ class Notifier:
             if due.at <= max(now, status.since, status.stalled_at or now):
                 self._queue_due(due)
             else:
-                timers.append(
-                    asyncio.get_running_loop().call_later((due.at - now).total_seconds(), self._queue_due, due)
-                )
+                timers.append(asyncio.create_task(self._queue_after(due.at - now, due)))
         try:
             yield
         finally:
@@ -123,6 +125,11 @@ class Notifier:
         found = notifications_due(status, self._settings.blocked_for) if self._settings else []
         return [due for due in found if self._wants(due.status) and now < due.at + _IS_NEWS]
 
+    async def _queue_after(self, delay: timedelta, due: Due) -> None:
+        await asyncio.sleep(delay.total_seconds())
+        if not await _was_dropped_at_rest():
+            self._queue_due(due)
+
     def _queue_due(self, due: Due) -> asyncio.Task[None]:
         """The task outlives the activity. Remembering it only spares requests."""
         if due.key not in self._queued:
@@ -155,3 +162,18 @@ class Notifier:
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
                 execution_timeout=2 * RETRY_FOR,
             )
+
+
+async def _was_dropped_at_rest() -> bool:
+    """Only its next heartbeat, up to a minute away, tells a wait that its rollout has moved on or was terminated."""
+    info = activity.info()
+    if not info.heartbeat_timeout or info.heartbeat_timeout < HEARTBEAT_TIMEOUT_AT_REST:
+        return False
+    handle = activity.client().get_workflow_handle(info.workflow_id or "", run_id=info.workflow_run_id)
+    try:
+        run = await handle.describe(rpc_timeout=timedelta(seconds=_TIMEOUT))
+    except RPCError:
+        return False
+    wanted = (info.activity_id, PendingActivityState.PENDING_ACTIVITY_STATE_STARTED)
+    pending = [(each.activity_id, each.state) for each in run.raw_description.pending_activities]
+    return run.status is not WorkflowExecutionStatus.RUNNING or wanted not in pending
