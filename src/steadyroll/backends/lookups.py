@@ -98,8 +98,8 @@ class LookupCache:
                 return await reads.events_of(api, namespace, uid)
             case lookups.PodOwner(pod):
                 return await reads.pod_owner(api, namespace, pod)
-            case lookups.PodsBySet():
-                return await reads.pods_by_set(api, namespace)
+            case lookups.PodsBySet(group):
+                return await reads.pods_by_set(api, namespace, group)
             case lookups.ZoneOfNode(node, label):
                 return await reads.node_label(api, node, label)
             case lookups.RolloutOperator():

@@ -94,12 +94,14 @@ def _requirements(selector: Json) -> tuple[tuple[str, str, tuple[str, ...]], ...
 
 
 def _selector_text(selector: Json) -> str:
-    """Selects at least the pods that the selector does. Ownership decides in the end."""
-    return ",".join(
-        f"{key}={values[0]}" if len(values) == 1 else f"{key} in ({','.join(values)})"
-        for key, operator, values in _requirements(selector)
-        if operator == "In"
-    )
+    def term(key: str, operator: str, values: tuple[str, ...]) -> str:
+        if operator in ("Exists", "DoesNotExist"):
+            return key if operator == "Exists" else f"!{key}"
+        if operator == "In" and len(values) == 1:
+            return f"{key}={values[0]}"
+        return f"{key} {operator.lower()} ({','.join(values)})"
+
+    return ",".join(term(*each) for each in _requirements(selector))
 
 
 def _strategy(raw: Json) -> Strategy:

@@ -23,15 +23,18 @@ async def read_pods_of(api: Api, namespace: str, sts: StatefulSet, watched: Mapp
 
 
 async def _compared_with(watched: Mapping[str, Pod], api: Api, namespace: str, sts: StatefulSet) -> list[Pod] | None:
-    """Every change of a pod, of its status too, raises its version. None if the watch lacks too many."""
+    """Every change of a pod, of its status too, gives it another version. None if the watch lacks too many."""
 
     def identity(raw: Json) -> tuple[str, str, int]:
         return raw["metadata"]["name"], raw["metadata"]["uid"], int(raw["metadata"]["resourceVersion"])
 
+    # The watch goes on meanwhile, and may get ahead of the list.
+    before = dict(watched)
     listed, _ = await api.list(PODS.path(namespace), identity, METADATA_LIST, labelSelector=sts.selector)
     current, behind = [], []
     for name, uid, version in listed:
-        if (pod := watched.get(name)) and pod.uid == uid and pod.version >= version:
+        known = (before.get(name), watched.get(name))
+        if pod := next((each for each in known if each and (each.uid, each.version) == (uid, version)), None):
             current.append(pod)
         else:
             behind.append(name)

@@ -4,7 +4,7 @@ import re
 from urllib.parse import quote
 
 from steadyroll.core.permissions import Permission
-from steadyroll.kube.api import Api, Json, without_specs
+from steadyroll.kube.api import METADATA_LIST, Api, Json, without_specs
 from steadyroll.kube.errors import Denied
 from steadyroll.kube.kinds import CLAIMS, DEPLOYMENTS, EVENTS, PODS, REVISIONS, Kind
 from steadyroll.kube.parse import POD_NAME_LABEL, resource_fields
@@ -13,6 +13,7 @@ from steadyroll.statefulset.lookups import ClusterResource, Event, NodeLabel, Ow
 from steadyroll.statefulset.plan.observe.victoria_metrics import STORAGE
 
 _QUOTE_THE_POD = ("Unhealthy", "ProbeWarning", "FailedPostStartHook", "FailedPreStopHook")
+_LABEL_VALUE = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?")
 _OPERATOR = re.compile(r"(^|/)rollout-operator([:@]|$)")
 
 
@@ -47,12 +48,18 @@ async def pod_owner(api: Api, namespace: str, name: str) -> str | None:
     return owner.uid if (owner := resource_fields(raw)["owner"]) else ""
 
 
-async def pods_by_set(api: Api, namespace: str) -> dict[str, frozenset[str]]:
+async def pods_by_set(api: Api, namespace: str, group: str) -> dict[str, frozenset[str]]:
+    selectors = [POD_NAME_LABEL]
+    if group:
+        # A group in an annotation may be a text that no label can have.
+        labels = (keys.GROUP, keys.ROLLOUT_GROUP) if _LABEL_VALUE.fullmatch(group) else ()
+        selectors = [f"{POD_NAME_LABEL},{label}={group}" for label in labels]
     found: dict[str, frozenset[str]] = {}
-    for pod in (await api.list(PODS.path(namespace), resource_fields, labelSelector=POD_NAME_LABEL))[0]:
-        set_name, labels = pod["name"].rpartition("-")[0], pod["labels"]
-        groups = set() if pod["owner"] else {labels.get(keys.GROUP) or labels.get(keys.ROLLOUT_GROUP, "")}
-        found[set_name] = found.get(set_name, frozenset()) | groups
+    for selector in selectors:
+        for pod in (await api.list(PODS.path(namespace), resource_fields, METADATA_LIST, labelSelector=selector))[0]:
+            set_name, its = pod["name"].rpartition("-")[0], pod["labels"]
+            groups = set() if pod["owner"] else {its.get(keys.GROUP) or its.get(keys.ROLLOUT_GROUP, "")}
+            found[set_name] = found.get(set_name, frozenset()) | groups
     return found
 
 

@@ -50,10 +50,11 @@ class PodOwner(Lookup[str | None]):
 class PodsBySet(Lookup[Mapping[str, frozenset[str]]]):
     """The sets that the namespace's pods are named after. With each, the groups in the labels of its orphaned pods.
 
-    An orphan without such a label gives an empty name.
+    An orphan without such a label gives an empty name. With `group`, only the pods that have it as a label are read.
     """
 
     ttl = 5
+    group: str = ""
 
 
 @dataclass(frozen=True)

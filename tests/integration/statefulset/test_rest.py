@@ -3,7 +3,9 @@
 from urllib.parse import parse_qs, urlsplit
 
 from steadyroll.core.rest import HEARTBEAT_TIMEOUT_AT_REST
+from steadyroll.kube.parse import POD_NAME_LABEL
 from steadyroll.kube.pod_informers import MAX_WATCHES
+from tests.support.manifests import statefulset
 from tests.support.waiting import until
 
 
@@ -43,6 +45,20 @@ async def test_a_rollout_comes_to_rest_and_still_hears_signals_and_the_cluster(c
     audit = await cluster.audit()
     audit.assert_max_unavailable(1)
     audit.assert_no_pod_removed_twice()
+
+
+async def test_a_group_and_a_selector_without_values_read_only_their_own_pods(cluster, start_worker, roll_own, proxy):
+    made = statefulset("cache", 1, labels={"steadyroll/group": "zones"}, pod_labels={"mine": "yes"})
+    terms = [("mine", "Exists", []), ("other", "DoesNotExist", []), ("app", "NotIn", ["a", "b"])]
+    expressions = [{"key": key, "operator": operator, "values": values} for key, operator, values in terms]
+    made["spec"]["selector"] = {"matchExpressions": expressions}
+    await cluster.apply(made)
+    await cluster.wait_ready()
+    await start_worker(kubeconfig=proxy.kubeconfig)
+    await (await roll_own(images={"main": "app:v2"})).ends("Completed")
+    assert await cluster.images() == {"cache-0": "app:v2"}
+    of_the_group = {f"{POD_NAME_LABEL},{key}=zones" for key in ("steadyroll/group", "rollout-group")}
+    assert pod_selectors(proxy) == {"mine,!other,app notin (a,b)", *of_the_group}
 
 
 async def test_many_sets_of_a_namespace_share_one_watch(cluster, start_worker, proxy):

@@ -38,7 +38,9 @@ def find_deleted_sets(
     """Those that were deleted before this rollout began, as far as their pods or the Lease show."""
     if not scope.group:
         return ledger
-    recorded, orphans = record.sets if record else {}, snapshot.lookup(PodsBySet())
+    recorded = record.sets if record else {}
+    # The orphans of a set on the Lease count even without the group's label, so only then must every pod be read.
+    orphans = snapshot.lookup(PodsBySet(scope.group if all(_exists(name, snapshot) for name in recorded) else ""))
     names = {name for name, groups in orphans.items() if scope.group in groups or (groups and name in recorded)}
     since = now - scope.spec.ready_timeout
     names |= {name for name, each in recorded.items() if each.removed_at and each.removed_at > since}
