@@ -32,6 +32,8 @@ _TICK = 1.0
 _SLOW_TICK = 5.0
 # Likewise at rest, unless it is blocked: what a person then mends, such as a permission, is often not watched.
 _TICK_AT_REST = 30.0
+# Likewise if it waits for a timer or is paused. These plans are most of what a rollout at rest costs the worker.
+_TICK_WHILE_IDLE = 60.0
 
 log = logging.getLogger(__name__)
 _waits: list[object] = []
@@ -118,10 +120,14 @@ async def _decide(context: ActivityContext, source: SnapshotSource[D], published
 
 
 def _until_tick(age: float, published: PublishedStatus, *, at_rest: bool) -> float:
-    if at_rest and age >= _TICK:
-        tick = _SLOW_TICK if published.phase is Phase.BLOCKED else _TICK_AT_REST
-    else:
+    if not at_rest or age < _TICK:
         tick = _TICK if published.is_busy or age < _SLOW_TICK else _SLOW_TICK
+    elif published.phase is Phase.BLOCKED:
+        tick = _SLOW_TICK
+    elif published.timer_at or published.phase is Phase.PAUSED:
+        tick = _TICK_WHILE_IDLE
+    else:
+        tick = _TICK_AT_REST
     return tick - age % tick
 
 
