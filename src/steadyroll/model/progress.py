@@ -52,6 +52,8 @@ class SetProgress(Frozen):
     pods: str
     # What the template was before this rollout wrote its images. None if it has written none.
     revision_before: str | None = None
+    # Its template had the images before this rollout could write them, but some of its pods did not.
+    had_images: bool = False
 
 
 class ZoneProgress(Frozen):

@@ -148,7 +148,7 @@ def _rolled_back(state: State) -> Explained:
 
 
 def _is_back(state: State, row: Row) -> bool:
-    return succeeded(state, row.undo) if row.undo else row.rollout.status.phase is Phase.ROLLED_BACK
+    return succeeded(state, row.undo) and not doubt(row) if row.undo else row.rollout.status.phase is Phase.ROLLED_BACK
 
 
 def _failure(state: State) -> str:
@@ -174,10 +174,10 @@ def _target(state: State, row: Row) -> TargetProgress:
     elif is_parents_pause(message):
         message = ""
     if rolls_back(state) and child.ended and not child.stale and (why := doubt(row)):
-        message = f"Not undone, since {why}. {message}"
+        message = f"{'Undone in part' if row.undo else 'Not undone'}, since {why}. {message}"
     # What failed its wave still matters once it is undone.
     if row.undo and state.failed is not None and state.rows[state.failed] is row:
-        undone = phase is Phase.COMPLETED
+        undone = phase is Phase.COMPLETED and not doubt(row)
         message = f"{'Undone.' if undone else message} Before that: {row.rollout.status.message}".lstrip()
     return TargetProgress(
         task_queue=row.task_queue,

@@ -1,6 +1,6 @@
 """Which targets a rollout has changed, and the input that takes one such change back."""
 
-from steadyroll.core.messages import counted
+from steadyroll.core.messages import counted, listed
 from steadyroll.model.progress import Phase
 from steadyroll.model.reasons import Reason
 from steadyroll.model.spec import StatefulSetSpec
@@ -16,10 +16,13 @@ def needs_undo(row: Row) -> bool:
 
 
 def doubt(row: Row) -> str | None:
-    """Why a target that may have changed is not undone. An undo could take it a release too far back."""
+    """Why a target that may have changed is not undone whole. An undo could take it a release too far back."""
     status = row.rollout.status
-    if not row.rollout.started or status.changes or status.phase is Phase.ROLLED_BACK:
+    if not row.rollout.started or status.phase is Phase.ROLLED_BACK:
         return None
+    had_images = f"the template of {listed(status.had_images)} had the images already" if status.had_images else None
+    if status.changes:
+        return had_images
     if status.reason in (TERMINATED, Reason.INTERNAL_ERROR) or "could not be read" in status.message:
         return "its rollout ended without saying what it had written"
     if status.old_worker and status.total and status.reason != Reason.NOTHING_TO_DO:
@@ -28,7 +31,7 @@ def doubt(row: Row) -> str | None:
         return f"its template had the images already, though {counted(status.replaced)} had to be replaced"
     if status.phase in (Phase.CANCELLED, Phase.FAILED) and 0 < status.updated < status.total:
         return "its template and some of its pods had the images already, or its workflow was reset"
-    return None
+    return had_images
 
 
 def undo_of(spec: StatefulSetSpec, status: Status) -> dict[str, object]:

@@ -33,6 +33,8 @@ class Status(Stored):
     # For an undo: by set, the change that its images made; and the pods that signals put into maintenance.
     changes: Mapping[str, RevisionChange] = Field(default_factory=dict)
     maintenance: tuple[str, ...] = ()
+    # The sets that no undo takes back, since something else wrote their images.
+    had_images: tuple[str, ...] = ()
 
     @property
     def at_work(self) -> bool:
@@ -60,6 +62,7 @@ class Status(Stored):
                 if (before := each.revision_before)
             },
             maintenance=tuple(pod for each in maintenance if each.source == "rollout" for pod in each.pods),
+            had_images=tuple(each.name for each in sets if each.had_images),
         )
 
 

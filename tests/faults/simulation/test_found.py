@@ -6,7 +6,7 @@ import pytest
 
 from tests.faults.simulation.objects import CHURNING
 from tests.faults.simulation.play import play
-from tests.faults.simulation.schedule import Move, Schedule, Setup
+from tests.faults.simulation.schedule import Move, Schedule, Setup, Waves
 from tests.support.story import EVERY
 
 
@@ -170,6 +170,10 @@ FOUND = {
         Setup(ordered=True, zones=2, maintenance=("a-0", "a-1"), sick=("a-0",)),
         (Move("evict", "a-1"),),
     ),
+    "a pod that is missing in maintenance is a skip": (
+        Setup(stop=2),
+        (at_removal("add_maintenance", "a-1", after=1.02, nth=2), at_removal("evict", "a-0", after=0.3)),
+    ),
 }
 
 
@@ -207,3 +211,11 @@ def test_no_undrain_overtakes_a_drain_whose_connection_was_cut():
 def test_a_rollback_restores_a_set_whose_pods_are_all_in_maintenance():
     setup = Setup(sets=2, work="images", image="bad", on_stall="rollback", only=("a-1",))
     assert play(Schedule(replace(setup, replicas=2, maintenance=("b-0", "b-1")), ())).broken == []
+
+
+def test_waves_are_not_rolled_back_while_a_set_keeps_the_images_that_the_release_wrote():
+    failing = Setup(work="images", image="bad", on_stall="fail", wave=1)
+    upgraded = Schedule(Setup(sets=3, replicas=2, work="images", released=True), (Move("upgrade", 0, at="patch"),))
+    result = play(Schedule(upgraded.setup, upgraded.moves, waves=Waves((Schedule(failing, ()),), rollback=True)))
+    assert result.broken == [], "\n".join(result.log)
+    assert "RollbackIncomplete" in "\n".join(result.log)

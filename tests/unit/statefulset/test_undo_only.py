@@ -31,12 +31,14 @@ def test_the_revision_before_is_reported_only_once_the_images_are_written():
     world.resume()
     world.rolls()
     assert world.progress.sets[0].revision_before == "v1"
+    assert not world.progress.sets[0].had_images
 
 
 def test_a_set_that_had_the_images_reports_none():
     world = World(statefulset(*olds(2), images={"main": "v2"}), images={"main": "v2"})
     world.rolls()
     assert (world.progress.replaced, world.progress.sets[0].revision_before) == (2, None)
+    assert world.progress.sets[0].had_images
 
 
 @pytest.mark.parametrize("change", [CHANGE, {"cache": {"before": "v1"}}])

@@ -82,6 +82,7 @@ def test_a_rollback_waits_to_hear_what_a_cancelled_child_wrote():
         (status(Reason.ROLLED_BACK, **WROTE), Reason.ROLLED_BACK, ""),
         (status(Reason.COMPLETED, total=3, replaced=3), Reason.ROLLBACK_INCOMPLETE, "had the images already"),
         (status(Reason.CANCELLED, total=3, updated=1), Reason.ROLLBACK_INCOMPLETE, "was reset"),
+        (status(Reason.CANCELLED, total=3, had_images=("cache",)), Reason.ROLLBACK_INCOMPLETE, "of cache had the"),
         (status(Reason.COMPLETED, total=3, old_worker=True), Reason.ROLLBACK_INCOMPLETE, "older than 0.2.0"),
         (status(Reason.CANCELLED, message=UNREAD), Reason.ROLLBACK_INCOMPLETE, "without saying"),
         (Status(phase="Cancelled", reason="Terminated"), Reason.ROLLBACK_INCOMPLETE, "without saying"),
@@ -93,6 +94,21 @@ def test_a_target_that_is_not_known_to_have_been_changed_is_not_undone(last, rea
     assert parent.ends("us", Reason.CANCELLED).hears("us", last).does() == ["done"]
     assert parent.says(reason)
     assert words in parent.progress.waves[0].targets[1].message
+
+
+@pytest.mark.parametrize("failed", ["eu", "us"])
+def test_a_group_with_a_set_that_had_the_images_is_undone_in_part_and_named(failed):
+    parent = started("eu", "us", onFailure="rollback")
+    if failed == "us":
+        parent.ends("eu", had_images=("db",), **WROTE).does()
+        parent.ends("us", Reason.NOT_FOUND)
+    else:
+        parent.ends("eu", Reason.FAILED_ON_STALL, had_images=("db",), **WROTE)
+    assert parent.does() == ["undo eu"]
+    assert parent.ends("eu").does() == ["done"]
+    assert parent.says(Reason.ROLLBACK_INCOMPLETE, "Not undone: eu.")
+    assert "Back on" not in parent.progress.message
+    assert "Undone in part, since the template of db had the images" in parent.progress.waves[0].targets[0].message
 
 
 def test_an_undo_keeps_the_pace_the_chosen_pods_and_the_maintenance_and_stops_for_nobody():

@@ -80,11 +80,17 @@ def _state(view: View, owner: SetView, replica: Replica, going: set[str]) -> Pod
     return PodState.WARMING if replica.holds_slot else PodState.UPDATED
 
 
+def _had_images(view: View, owner: SetView) -> bool:
+    found = bool(view.spec.images) and owner.set_ledger.images_written and not owner.set_ledger.revision_before
+    return found and (owner.set_ledger.replaced > 0 or any(replica.outdated for replica in owner.replicas))
+
+
 def _set_progress(view: View, owner: SetView, going: set[str]) -> SetProgress:
     return SetProgress(
         name=owner.name,
         revision=owner.sts.update_revision,
         revision_before=owner.set_ledger.revision_before if owner.set_ledger.images_written else None,
+        had_images=_had_images(view, owner),
         generation=owner.sts.observed_generation,
         total=len(owner.replicas),
         updated=sum(map(_is_updated, owner.replicas)),
