@@ -38,7 +38,8 @@ def checkpoint(judge):
         pods = [pod for pod in judge.pods_of(first.owner) if restrictions.zones_of(pod, 0, going.at) & zone]
         is_known = (first.owner, first.pod) not in zone
         finished = is_known and all(pod in since and _is_on_target(judge, pod, going) for pod in pods)
-        if finished and going.at < rollout.rolls_back:
+        # A reset run counts only its own removals towards a checkpoint.
+        if finished and going.at < min(rollout.rolls_back, rollout.reset):
             begun = min(since[pod] for pod in pods)
             if not any(begun < paused < going.at for paused, _ in judge.story.windows("paused")):
                 yield f"{going.pod} went at {going.at:.3f}, with no pause after the zone of {first.pod}."

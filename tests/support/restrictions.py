@@ -23,6 +23,8 @@ class Rollout:
     lifted: float = math.inf
     # When its rollback began. An undo is one from the start.
     rolls_back: float = math.inf
+    # When its workflow was first reset.
+    reset: float = math.inf
     # By set, the revision that its `images` made, unless people have since edited, paused or deleted that set.
     wrote: dict[str, str] = field(default_factory=dict)
 

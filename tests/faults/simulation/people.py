@@ -270,6 +270,7 @@ class Operator:
             if self.setup.work == "restart":
                 self.restarting.add(run.first)
             self._forget()
+            self.rollouts[run.first].reset = min(self.rollouts[run.first].reset, self.now)
             self.temporal.reset(run, max(0, len(run.history) - 1 - tasks_back))
 
     # Kubernetes

@@ -37,6 +37,8 @@ class World(Site):
         self.api_down_until, self.stale_until = 0, {}
         # The UIDs of the pods that a worker of the release removed.
         self._removed_by_release = set()
+        # The endings that a worker of the release reported.
+        self._ended_by_release = set()
         # The release notes a revision as proven though no pod ran it. A pod that then fails blocks, and does not stall.
         self._release_proved_nothing = False
         # Until then a wait may still be with a worker that an upgrade has retired.
@@ -102,6 +104,7 @@ class World(Site):
     def hear(self, run):
         self.operator.hear(run)
         if run.status == "COMPLETED" and run.code is not TODAY:
+            self._ended_by_release.update(each for each in self.story.endings[-1:] if each.at == self.loop.now)
             running = {(pod.owner.name, pod.image) for pod in self.cluster.pods.values() if pod.state == "ready"}
             self._release_proved_nothing |= any(
                 (sts.name, sts.image) not in running for sts in self.cluster.sets.values()
@@ -165,10 +168,14 @@ class World(Site):
         """The release has bugs that have been fixed since. Its removals still bind those that today's code makes."""
         going = (each for each in self.cluster.events if each.state == "terminating")
         own = tuple(f"{each.pod} went at {each.at:.3f}" for each in going if each.uid in self._removed_by_release)
+        todays = {each.message for each in self.story.endings if each not in self._ended_by_release}
+        said = tuple({each.message for each in self._ended_by_release} - todays)
         theirs = [
             each
             for each in found
-            if each.detail.startswith(own) or (each.promise == "stall" and self._release_proved_nothing)
+            if each.detail.startswith(own)
+            or (each.promise == "completed" and each.detail.endswith(said))
+            or (each.promise == "stall" and self._release_proved_nothing)
         ]
         self.counts.update(f"a worker of the release broke {each.promise}" for each in theirs)
         return [each for each in found if each not in theirs]
