@@ -56,8 +56,8 @@ class Status(Stored):
             replaced=progress.replaced,
             old_worker=progress.worker_version is None,
             changes={
-                # A child that is cancelled at once may not have seen the new revision.
-                each.name: RevisionChange(before=before, after=None if each.revision == before else each.revision)
+                # A child that is cancelled at once may not have seen the new revision. A set that is new has none yet.
+                each.name: RevisionChange(before=before, after=None if each.revision in ("", before) else each.revision)
                 for each in sets
                 if (before := each.revision_before)
             },

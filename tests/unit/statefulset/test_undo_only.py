@@ -4,6 +4,7 @@ import pytest
 
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.lookups import Revisions
+from steadyroll.waves.state import Status
 from tests.unit.statefulset.world import World, new, olds, statefulset, zone
 
 CHANGE = {"cache": {"before": "v1", "after": "v2"}}
@@ -32,6 +33,12 @@ def test_the_revision_before_is_reported_only_once_the_images_are_written():
     world.rolls()
     assert world.progress.sets[0].revision_before == "v1"
     assert not world.progress.sets[0].had_images
+
+
+def test_a_parent_takes_the_ending_of_a_set_that_is_new_and_has_no_revision_yet():
+    progress = released().progress
+    recreated = progress.model_copy(update={"sets": (progress.sets[0].model_copy(update={"revision": ""}),)})
+    assert Status.of(recreated).changes["cache"].model_dump(exclude_none=True) == {"before": "v1"}
 
 
 def test_a_set_that_had_the_images_reports_none():
