@@ -24,6 +24,9 @@ def set_delay(judge):
         back = [each for each in judge.past(first.pod, going) if each.at > first.at and each.state == "ready"]
         if not back or _is_under_way(judge, first, going):
             continue
+        # A zone is whole again once a pod that it waits for is scaled away.
+        if ordinal_of(first.pod) >= min(judge.story.values("replicas", first.owner, first.at, back[0].at)):
+            continue
         if (gap := going.at - back[0].earliest) < judge.restrictions.set_delay:
             yield f"{going.pod} went at {going.at:.3f}, only {gap:.3f} s after {first.pod} of another zone was back."
 

@@ -270,6 +270,16 @@ def test_trouble_in_the_next_zone_does_not_cut_the_soak_short(drained):
     world.says(Reason.SET_DELAY)
 
 
+def test_set_delay_counts_from_when_a_replacement_that_was_not_ready_is_scaled_away():
+    world = zoned("baa", setDelay=600, maxUnavailable=1, order="ascending")
+    world.comes_back(*world.removes())
+    assert world.removes() == ["cache-2"]
+    world.passes(100)
+    world.edit(replicas=2)
+    world.pods.pop("cache-2", None)
+    assert world.says(Reason.SET_DELAY, "Zone a").until == world.now + timedelta(seconds=600)
+
+
 def test_a_pod_that_steadyroll_creates_in_the_next_zone_does_not_cut_the_soak_short():
     world = zoned("abb", setDelay=600)
     world.comes_back(*world.removes())

@@ -66,6 +66,9 @@ def follow_entries(ledger: Ledger, scope: Scope, fresh: bool, now: datetime) -> 
             continue
         pod = member.pods.get(before.pod)
         if split_pod_name(before.pod)[1] not in member.sts.ordinals:
+            if not (before.ready_at or before.scaled_away_at or before.surplus):
+                # Its zone is whole again without it, so `setDelay` counts from now.
+                ledger = ledger.with_set(member.name, ready_at=now)
             kept.append(_scaled_away(before, member, pod, scope.spec.ready_timeout, now))
             continue
         if pod and _has_stayed(before, pod, now):
