@@ -95,6 +95,8 @@ class Judge:
     def _holds_slot(self, taken, past, going):
         """Until a successor has been Ready, unbroken, for the longer of the delay and `minReadySeconds`."""
         after = [each for each in past if self.position[id(each)] > self.position[id(taken)]]
+        if taken.uid in self.story.forgotten:
+            return False
         if not self._expected(taken) or self._was_away_for_delay(taken, after, going):
             return False
         return not any(

@@ -54,6 +54,8 @@ class Story:
     outside: set[str] = field(default_factory=set)
     # Pods that were Ready when they went, but had not passed their checks or `after`, and so did not serve.
     repairs: set[str] = field(default_factory=set)
+    # Removed pods whose slots a worker of 0.1.0 forgot, as it does when their set is deleted.
+    forgotten: set[str] = field(default_factory=set)
     revisions: dict[str, str] = field(default_factory=dict)
     # The pods that a `restart` may replace although they are updated.
     restartable: set[str] = field(default_factory=set)

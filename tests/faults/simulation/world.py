@@ -37,8 +37,8 @@ class World(Site):
         self.api_down_until, self.stale_until = 0, {}
         # The UIDs of the pods that a worker of the release removed.
         self._removed_by_release = set()
-        # The endings that a worker of the release reported.
-        self._ended_by_release = set()
+        # By run, whether a worker of the release planned its last step; and the endings that one planned.
+        self._release_planned, self._ended_by_release = {}, set()
         # The release notes a revision as proven though no pod ran it. A pod that then fails blocks, and does not stall.
         self._release_proved_nothing = False
         # Until then a wait may still be with a worker that an upgrade has retired.
@@ -103,8 +103,9 @@ class World(Site):
 
     def hear(self, run):
         self.operator.hear(run)
-        if run.status == "COMPLETED" and run.code is not TODAY:
+        if not run.open and self._release_planned.get(run.id):
             self._ended_by_release.update(each for each in self.story.endings[-1:] if each.at == self.loop.now)
+        if run.status == "COMPLETED" and run.code is not TODAY:
             running = {(pod.owner.name, pod.image) for pod in self.cluster.pods.values() if pod.state == "ready"}
             self._release_proved_nothing |= any(
                 (sts.name, sts.image) not in running for sts in self.cluster.sets.values()
@@ -191,6 +192,10 @@ class World(Site):
             self.liveness.faulty_until = self.troubled_until + RECOVERS_WITHIN
 
     def do(self, move):
+        by_release = any(worker.code is not TODAY and not worker.dead for worker in self.temporal.workers)
+        if by_release and move.do in ("orphan_set", "delete_set"):
+            going = (each for each in self.cluster.events if each.state == "terminating")
+            self.story.forgotten.update(each.uid for each in going if each.owner == move.arg)
         if move.do == "upgrade":
             self.upgrade(move.arg)
         elif move.do in ("relocate", "cordon"):
@@ -203,6 +208,8 @@ class World(Site):
         now, run = self.loop.now, attempt.activity.run
         attempt.first_read = attempt.first_read or now
         attempt.listed |= point == "read"
+        if attempt.activity.name == "wait_until_ready":
+            self._release_planned[run.id] = attempt.worker.code is not TODAY
         if point in ("record", "lease", "patch", "create", "remove"):
             self.say(f"  {run.id}: {point} answers {status}")
             self.counts[f"request {point} {status}"] += 1
