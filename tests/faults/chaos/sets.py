@@ -243,7 +243,10 @@ class Sets:
         story.decided = _decisions(events, story)
         # A reset forgets that a rollback has begun, and follows its template as it would a person's revert.
         story.may_end_as = ("RolledBack",) if self._rolls_back and "undo" not in self._person.spec else ("Completed",)
-        if kind in ROLLBACKS and any("reset" in each.doings for each in self._schedule.incidents):
+        # So does a successor, if the rollback of a terminated run lands late. It must say that its images are gone.
+        doings = {doing for each in self._schedule.incidents for doing in each.doings}
+        overtaken = any("terminate" in each for each in doings) and "no longer has the images" in progress["message"]
+        if kind in ROLLBACKS and ("reset" in doings or overtaken):
             story.may_end_as += ("Completed",)
         found = [*self._broken(events, progress), *self._rests.problems]
         self.effects |= self._rests.effects

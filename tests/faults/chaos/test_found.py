@@ -95,3 +95,18 @@ async def test_a_query_between_two_signals_after_a_crash_leaves_a_history_that_r
 
     replayer = new_replayer()
     await replayer.replay_workflow(await rollout.handle.fetch_history())
+
+
+async def test_a_successor_says_that_its_images_are_gone_if_the_former_rollback_lands_late(cluster, proxy, roll):
+    await cluster.make_set("cache", 2)
+    first = await roll(images={"main": "app:crash"}, onStall="rollback", readyTimeout="3s")
+    await cluster.wait_pod("cache-1", "unready", image="app:crash")
+    rollback = proxy.hold("PATCH", "/statefulsets/")
+    await rollback.hit()
+    await first.handle.terminate()
+
+    second = await roll(images={"main": "app:crash"})
+    await second.until(reason="WaitingForPod")
+    rollback.lift()
+    await second.ends("Completed", "The template of cache was changed, and no longer has the images that were given.")
+    assert (await cluster.audit()).removed == ["cache-1", "cache-1"]

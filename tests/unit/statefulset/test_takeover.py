@@ -28,6 +28,14 @@ def test_one_patch_takes_over_and_writes_images_and_the_strategy_comes_back():
     assert (world.sets["cache"].strategy, world.sets["cache"].current_revision) == (ROLLING_UPDATE, "v3")
 
 
+def test_the_last_message_says_whether_the_images_were_replaced_meanwhile():
+    kept, changed = (World(native(new(), new()), images={"main": "v3"}) for _ in range(2))
+    assert kept.rolls().message == "Replaced 2 pods of statefulset/cache."
+    assert changed.removes() == ["cache-1"]
+    changed.edit(images={"main": "v4"}, update_revision="v4")
+    assert "The template of cache was changed, and no longer has the images" in changed.rolls().message
+
+
 def test_a_set_with_nothing_to_do_is_not_taken_over():
     world = World(native(new(), new()))
     assert world.says(Reason.NOTHING_TO_DO)

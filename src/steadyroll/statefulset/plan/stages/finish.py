@@ -49,17 +49,25 @@ def _end(view: View) -> Step | StepWithLedger:
         return close(view, Reason.ROLLED_BACK, message)
     if held_back := _deferred_for(view):
         return clean_up(view, hand_back=False) or _defer(view, [replica.name for replica in held_back])
+    changed = _images_changed(view)
     if skipped or left_out:
         outdated = listed([replica.name for replica in skipped if replica.outdated])
         away = listed([replica.name for replica in skipped if not replica.outdated])
         message = f"Replaced {replaced} of {target}"
         message += f", and left {outdated} outdated. {_for_the_rest(view, skipped)}" if outdated else "."
         message += f" Skipped while terminating or missing, and not back yet: {away}." * bool(away)
-        return close(view, Reason.PODS_SKIPPED, message + not_chosen)
+        return close(view, Reason.PODS_SKIPPED, message + not_chosen + changed)
     if view.replaced or view.spec.undo:
-        return close(view, Reason.COMPLETED, f"Replaced {replaced} of {target}.")
+        return close(view, Reason.COMPLETED, f"Replaced {replaced} of {target}.{changed}")
     hint = "" if view.spec.restart else " To replace its pods all the same, start a rollout with restart."
-    return close(view, Reason.NOTHING_TO_DO, f"No pod of {target} was outdated.{hint}")
+    return close(view, Reason.NOTHING_TO_DO, f"No pod of {target} was outdated.{changed or hint}")
+
+
+def _images_changed(view: View) -> str:
+    """A rollout follows its template, so it can complete after a sync or an earlier run has replaced its images."""
+    written = (owner for owner in view.targeted if owner.set_ledger.images_written)
+    names = [owner.name for owner in written if not view.spec.images.items() <= owner.sts.images.items()]
+    return f" The template of {listed(names)} was changed, and no longer has the images that were given." * bool(names)
 
 
 def _for_the_rest(view: View, skipped: list[Replica]) -> str:
