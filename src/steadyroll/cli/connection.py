@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
+from temporalio.runtime import Runtime, TelemetryConfig
 
 from steadyroll.cli.options import CallerOptions, ConnectionOptions
 from steadyroll.client import Rollouts
@@ -57,6 +58,8 @@ async def connect(connection: ConnectionOptions) -> Rollouts:
     if not connection.task_queue.strip():
         raise InputError("--task-queue: it is empty; give the worker's task queue")
     by = checked("--by", connection.by or "", MAX_BY) if isinstance(connection, CallerOptions) else ""
+    # The SDK would print each retry of an outage to the terminal, and a command reports the cause itself.
+    Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=None)), error_if_already_set=False)
     return await Rollouts.connect(
         connection.task_queue, timeout=duration_of("--request-timeout", connection.request_timeout), by=by
     )

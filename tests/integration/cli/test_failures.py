@@ -8,6 +8,7 @@ import pytest
 
 from steadyroll.sandbox.api import Access
 from tests.integration.cli.conftest import STEADYROLL, together
+from tests.integration.worker.front import NAME, Front
 from tests.support.rollouts import start
 
 
@@ -50,6 +51,28 @@ async def test_no_temporal_and_no_cluster(lone_cli, cluster, closed_address, sil
         lone_cli.json("doctor", env=nothing, exits=5),
     )
     assert [each["result"] for each in checks] == ["FAIL", "skip", "FAIL", "skip"]
+
+
+async def test_an_outage_while_following_is_reported_without_the_logs_of_the_sdk(cli, cluster):
+    await cluster.make_set("cache", 2)
+    front = Front(cluster.env["TEMPORAL_ADDRESS"])
+    client = front.authority.issue_cert("client")
+    env = {
+        "TEMPORAL_ADDRESS": front.address,
+        "TEMPORAL_TLS_SERVER_NAME": NAME,
+        "TEMPORAL_TLS_SERVER_CA_CERT_DATA": front.authority.cert_pem.bytes().decode(),
+        "TEMPORAL_TLS_CLIENT_CERT_DATA": client.cert_chain_pems[0].bytes().decode(),
+        "TEMPORAL_TLS_CLIENT_KEY_DATA": client.private_key_pem.bytes().decode(),
+    }
+    await front.open()
+    try:
+        following = cli.background("restart", "sts/cache", "--delay", "1h", "--request-timeout", "15s", env=env)
+        await following.says("(Delay)")
+    finally:
+        front.close()
+    await following.exits(5)
+    assert "The rollout is still open" in following.log
+    assert "gRPC" not in following.log
 
 
 async def test_no_worker(lone_cli, cluster, temporal, task_queue, start_worker):
