@@ -87,6 +87,9 @@ class StatefulSet(Workload):
         """The strategy that its owner wrote."""
         return self.original if self.original and self.taken_over else self.strategy
 
+    def has_images(self, images: Mapping[str, str]) -> bool:
+        return images.items() <= self.images.items()
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PodDisruptionBudget(Resource):

@@ -181,9 +181,7 @@ def _set_ledger(ledger: Ledger, scope: Scope, member: Member, cancelled: bool) -
         change=sts.change if follows else set_ledger.change,
         taken_over=set_ledger.taken_over or sts.taken_over,
         # A rollback must not write the images that it takes back to a set that had yet to get them.
-        images_written=set_ledger.images_written
-        or bool(ledger.rollback)
-        or scope.spec.images.items() <= sts.images.items(),
+        images_written=set_ledger.images_written or bool(ledger.rollback) or sts.has_images(scope.spec.images),
         restored=set_ledger.restored or set_ledger.restore_from not in (None, sts.update_revision),
     )
     if not set_ledger.images_written:

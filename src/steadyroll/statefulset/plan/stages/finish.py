@@ -66,7 +66,7 @@ def _end(view: View) -> Step | StepWithLedger:
 def _images_changed(view: View) -> str:
     """A rollout follows its template, so it can complete after a sync or an earlier run has replaced its images."""
     written = (owner for owner in view.targeted if owner.set_ledger.images_written)
-    names = [owner.name for owner in written if not view.spec.images.items() <= owner.sts.images.items()]
+    names = [owner.name for owner in written if not owner.sts.has_images(view.spec.images)]
     return f" The template of {listed(names)} was changed, and no longer has the images that were given." * bool(names)
 
 
