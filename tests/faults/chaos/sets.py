@@ -245,8 +245,9 @@ class Sets:
         story.may_end_as = ("RolledBack",) if self._rolls_back and "undo" not in self._person.spec else ("Completed",)
         # So does a successor, if the rollback of a terminated run lands late. It must say that its images are gone.
         doings = {doing for each in self._schedule.incidents for doing in each.doings}
-        overtaken = any("terminate" in each for each in doings) and "no longer has the images" in progress["message"]
-        if kind in ROLLBACKS and ("reset" in doings or overtaken):
+        terminated = any("terminate" in each for each in doings)
+        says_images_are_gone = "no longer has the images" in progress["message"]
+        if kind in ROLLBACKS and ("reset" in doings or (terminated and says_images_are_gone)):
             story.may_end_as += ("Completed",)
         found = [*self._broken(events, progress), *self._rests.problems]
         self.effects |= self._rests.effects

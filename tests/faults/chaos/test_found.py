@@ -99,9 +99,12 @@ async def test_a_query_between_two_signals_after_a_crash_leaves_a_history_that_r
 
 async def test_a_successor_says_that_its_images_are_gone_if_the_former_rollback_lands_late(cluster, proxy, roll):
     await cluster.make_set("cache", 2)
+    removal = proxy.hold("POST", "/eviction")
     first = await roll(images={"main": "app:crash"}, onStall="rollback", readyTimeout="3s")
-    await cluster.wait_pod("cache-1", "unready", image="app:crash")
+    await removal.hit()
+    # The images are written by now, so the next patch is the rollback.
     rollback = proxy.hold("PATCH", "/statefulsets/")
+    removal.lift()
     await rollback.hit()
     await first.handle.terminate()
 

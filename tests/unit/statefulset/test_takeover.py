@@ -9,6 +9,7 @@ from steadyroll.model.progress import Phase
 from steadyroll.model.reasons import Reason
 from steadyroll.statefulset.lookups import ClusterResource, OwningCluster, RolloutOperator
 from steadyroll.statefulset.snapshot import Strategy
+from steadyroll.statefulset.steps import Remove
 from tests.unit.statefulset.world import CRASHING, ROLLING_UPDATE, World, new, old, olds, statefulset
 
 
@@ -34,6 +35,20 @@ def test_the_last_message_says_whether_the_images_were_replaced_meanwhile():
     assert changed.removes() == ["cache-1"]
     changed.edit(images={"main": "v4"}, update_revision="v4")
     assert "The template of cache was changed, and no longer has the images" in changed.rolls().message
+
+
+def test_a_rollout_with_skips_or_with_nothing_to_do_also_says_that_its_images_were_replaced():
+    skipping = World(statefulset(new(), new()), images={"main": "v3"}, maintenance=[0])
+    assert skipping.removes() == ["cache-1"]
+    skipping.edit(images={"main": "v4"}, update_revision="v4")
+    skipping.rolls()
+    assert skipping.says(Reason.PODS_SKIPPED, "no longer has the images")
+
+    reverted = World(statefulset(new(), new()), images={"main": "v3"})
+    before = reverted.sets["cache"]
+    assert isinstance(reverted.decide(), Remove)
+    reverted.edit(images=before.images, update_revision=before.update_revision)
+    assert reverted.says(Reason.NOTHING_TO_DO, "no longer has the images")
 
 
 def test_a_set_with_nothing_to_do_is_not_taken_over():
